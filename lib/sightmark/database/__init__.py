@@ -1,0 +1,1 @@
+"""Schemas, snapshots and exports."""

@@ -1,0 +1,157 @@
+"""The columns of every table, stored or passed between stages."""
+
+import pyarrow as pa
+
+_TEXT, _TEXTS = pa.string(), pa.list_(pa.string())
+_INT, _LONG, _FLOAT, _DOUBLE = pa.int32(), pa.int64(), pa.float32(), pa.float64()
+
+# What a metadata row, a shard's sidecar or EXIF can say about a photo. All may be null.
+DESCRIPTION = [
+    ("user_id", _TEXT),
+    ("lat", _DOUBLE),
+    ("lon", _DOUBLE),
+    ("accuracy", _INT),  # Flickr's level: 1 is the world, 11 a city, 16 a street
+    ("taken", pa.timestamp("us")),  # the camera's wall clock
+    ("title", _TEXT),
+    ("tags", _TEXTS),
+    ("author", _TEXT),
+    ("licence", _TEXT),
+    ("source_url", _TEXT),
+    ("focal_35mm", _FLOAT),
+]
+
+# One row a photo found in the sources, as last read.
+FILES = pa.schema(
+    [
+        ("uri", _TEXT),  # the file, or the shard that holds the photo
+        ("locator", _TEXT),  # the photo's place in its shard; empty for a plain file
+        ("stamp", _TEXT),  # changes when the file does: size with modification time or ETag
+        ("relative_path", _TEXT),
+        ("own_id", _TEXT),  # the id that a shard gives the photo
+        ("content_hash", _LONG),  # the first 8 bytes of SHA-256; null if the bytes were not read
+        ("reason", _TEXT),
+        *DESCRIPTION,
+    ]
+)
+
+# One row a photo, with its metadata joined: what ingest hands to the later stages.
+CATALOG = pa.schema(
+    [
+        ("photo_id", _TEXT),
+        ("path", _TEXT),
+        ("uri", _TEXT),
+        ("locator", _TEXT),
+        ("content_hash", _LONG),
+        ("reason", _TEXT),
+        *DESCRIPTION,
+    ]
+)
+
+GAZETTEER = pa.schema(
+    [
+        ("gazetteer_id", _TEXT),
+        ("name", _TEXT),
+        ("aliases", _TEXTS),
+        ("lat", _DOUBLE),
+        ("lon", _DOUBLE),
+    ]
+)
+
+# One row a distinct file content. Width and height are those at which features were extracted.
+FEATURES = pa.schema(
+    [
+        ("content_hash", _LONG),
+        ("reason", _TEXT),
+        ("width", _INT),
+        ("height", _INT),
+        ("keypoints", pa.binary()),
+        ("route", pa.binary()),
+        ("embedding", pa.binary()),
+    ]
+)
+
+THUMBNAILS = pa.schema([("content_hash", _LONG), ("jpeg", pa.binary())])
+
+# The photos of each group, before the group is a POI with a lasting id.
+GROUPED = pa.schema(
+    [
+        ("group_id", _TEXT),
+        ("photo_id", _TEXT),
+        ("scale", _FLOAT),  # the landmark's size, in frame diagonals, over its size in the cover
+        ("typicality", _FLOAT),  # the highest is the cover; null, like scale, without pixels
+    ]
+)
+
+PHOTOS = pa.schema(
+    [
+        ("photo_id", _TEXT),
+        ("path", _TEXT),
+        ("content_hash", _LONG),
+        *DESCRIPTION,
+        ("poi_id", _TEXT),
+        ("role", _TEXT),
+        ("reason", _TEXT),
+        ("duplicate_of", _TEXT),
+    ]
+)
+
+MEMBERS = pa.schema(
+    [
+        ("poi_id", _TEXT),
+        ("photo_id", _TEXT),
+        ("closeness", _FLOAT),  # 1 is the closest view, 0 the farthest
+        ("scale", _FLOAT),
+    ]
+)
+
+POIS = pa.schema(
+    [
+        ("poi_id", _TEXT),
+        ("name", _TEXT),
+        ("aliases", _TEXTS),
+        ("status", _TEXT),  # located, uncertain, ambiguous, area or unlocated
+        ("reason", _TEXT),
+        ("origin", _TEXT),  # column, gazetteer, discovered (no gazetteer), linked or new
+        ("gazetteer_id", _TEXT),
+        ("gazetteer_distance_m", _DOUBLE),
+        ("lat", _DOUBLE),
+        ("lon", _DOUBLE),
+        ("error_m", _DOUBLE),
+        ("radius_m", _DOUBLE),
+        ("runner_up_lat", _DOUBLE),
+        ("runner_up_lon", _DOUBLE),
+        ("method", _TEXT),
+        ("n_photos", _LONG),
+        ("n_users", _LONG),
+        ("cover_photo", _TEXT),
+        ("hidden", _TEXT),  # why it is withheld: single_user or suppressed; null if it is shown
+    ]
+)
+
+EDGES = pa.schema(
+    [
+        ("src", _TEXT),
+        ("dst", _TEXT),
+        ("inliers", _INT),
+        ("transform", pa.list_(_FLOAT)),  # 2 x 3 affine from src to dst, in frame diagonals
+        ("src_region", _LONG),  # the cells of an 8 x 8 grid that hold inliers, a bit each
+        ("dst_region", _LONG),
+    ]
+)
+
+CHANGES = pa.schema(
+    [
+        ("poi_id", _TEXT),
+        ("change", _TEXT),
+        ("successor_id", _TEXT),
+        ("name_before", _TEXT),
+        ("name_after", _TEXT),
+        ("lat_before", _DOUBLE),
+        ("lon_before", _DOUBLE),
+        ("lat_after", _DOUBLE),
+        ("lon_after", _DOUBLE),
+        ("moved_m", _DOUBLE),
+    ]
+)
+
+RETIRED = pa.schema([("poi_id", _TEXT), ("successor_id", _TEXT), ("snapshot", _INT)])

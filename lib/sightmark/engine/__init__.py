@@ -1,0 +1,1 @@
+"""Spark itself: the session, its JARs, and tables moving between DataFrames and storage."""

@@ -1,0 +1,1 @@
+"""Geodesy, close-up ranking, localization and naming, at the NumPy level."""

@@ -1,0 +1,1 @@
+"""Features, vocabulary, retrieval and verification, at the NumPy level."""
