@@ -1,0 +1,1 @@
+"""A seeded synthetic city: photos, metadata and the truth about both."""
