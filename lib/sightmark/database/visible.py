@@ -37,10 +37,10 @@ def visible_batches(
     if include_hidden:
         return batches
     if "hidden" in schema.names:
-        batches = (batch.filter(batch["hidden"].is_null()) for batch in batches)
-    if table in ("members", "changes"):
+        return (batch.filter(batch["hidden"].is_null()) for batch in batches)
+    if table == "members":
         hidden = _hidden_ids(snapshot)
-        batches = (batch.filter(pc.invert(pc.is_in(batch["poi_id"], hidden))) for batch in batches)
+        return (batch.filter(pc.invert(pc.is_in(batch["poi_id"], hidden))) for batch in batches)
     return batches
 
 

@@ -6,7 +6,7 @@ from sightmark.options import Options
 
 
 class ReportOptions(Options):
-    title: str = Field("Points of interest", min_length=1)
+    title: str = Field(default="Points of interest", min_length=1)
     """The heading of the first page."""
 
     include_hidden: bool = False
@@ -16,18 +16,18 @@ class ReportOptions(Options):
     """Show only photos under these licences, whatever the case; `unknown` stands for none given.
     Empty shows all. The other photos still count, and remain as dots on the maps."""
 
-    photos_per_poi: int = Field(24, ge=2, le=500)
+    photos_per_poi: int = Field(default=24, ge=2, le=500)
     """The most photos on a POI's page, spread evenly from the closest view to the farthest."""
 
-    max_photos: int = Field(50_000, ge=1)
+    max_photos: int = Field(default=50_000, ge=1)
     """Shared equally among the POIs when there are many, to bound the size of the site.
     Each POI keeps two photos, its cover and its matched pair."""
 
-    max_pois: int = Field(20_000, ge=1)
+    max_pois: int = Field(default=20_000, ge=1)
     """The most POIs in the report; those with the most users come first."""
 
     tile_url: str = Field(
-        "https://tile.openstreetmap.org/{z}/{x}/{y}.png",
+        default="https://tile.openstreetmap.org/{z}/{x}/{y}.png",
         pattern=r"^$|^https?://(\{s\}\.)?[\w.-]+(:\d+)?/\S*$",
     )
     """Where the maps' Street map button gets its tiles. Empty removes the button."""

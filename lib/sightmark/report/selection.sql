@@ -2,6 +2,7 @@
 -- snapshot always gives the same site. `turn` is a row's order on its POI's page.
 
 CREATE MACRO licence_name(licence) AS coalesce(nullif(trim(licence), ''), 'unknown');
+CREATE MACRO is_position(lat, lon) AS abs(lat) <= 90 AND abs(lon) <= 180 AND (lat != 0 OR lon != 0);
 
 CREATE TABLE places AS
 SELECT *, row_number() OVER (
@@ -10,7 +11,8 @@ FROM pois QUALIFY number <= getvariable('max_pois') ORDER BY number;
 
 -- Each member of each place, narrow because it is sorted several times.
 CREATE TABLE views AS
-SELECT number, photo_id, closeness, content_hash, user_id, licence, photos.lat, photos.lon,
+SELECT number, photo_id, closeness, content_hash, user_id, licence,
+    if(is_position(photos.lat, photos.lon), photos.lat, NULL) AS lat, photos.lon,
     duplicate_of IS NOT NULL AS copied,
     photo_id IS NOT DISTINCT FROM cover_photo AS covers,
     photos.poi_id IS NOT DISTINCT FROM places.poi_id AS at_home,
@@ -68,7 +70,7 @@ FROM chosen JOIN views USING (number, photo_id) JOIN photos USING (photo_id) ORD
 CREATE TABLE cameras AS
 WITH spots AS (
     SELECT number, lat, lon, count(*) AS n, round(avg(closeness), 2) AS closeness FROM views
-    WHERE abs(lat) <= 90 AND abs(lon) <= 180 AND (lat != 0 OR lon != 0) GROUP BY number, lat, lon
+    WHERE lat IS NOT NULL GROUP BY number, lat, lon
 )
 SELECT *, sum(n) OVER (PARTITION BY number) AS geotagged,
     row_number() OVER (PARTITION BY number ORDER BY hash(lat, lon), lat, lon) AS turn
@@ -76,7 +78,8 @@ FROM spots QUALIFY turn <= getvariable('cameras_per_poi') ORDER BY number;
 
 -- Changes, with what is needed to link them. A successor that has no page stays unnamed.
 CREATE TABLE told AS
-SELECT changes.*, own.number, coalesce(own.name, name_before, name_after) AS name,
+SELECT changes.*, own.number,
+    coalesce(own.name, if(change = 'split', NULL, name_after), name_before) AS name,
     successor.number AS successor_number, successor.name AS successor_name
 FROM changes
 LEFT JOIN places own ON own.poi_id = changes.poi_id

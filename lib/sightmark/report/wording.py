@@ -76,7 +76,11 @@ def position(lat: float, lon: float) -> str:
     return f"{lat:.5f}, {lon:.5f}"
 
 
+def words(code: str) -> str:
+    return re.sub(r"\bpois\b", "POIs", code.replace("_", " "))
+
+
 def sentence(code: str) -> str:
     """`too_few_photos` reads `Too few photos`."""
-    words = code.replace("_", " ")
-    return words[:1].upper() + words[1:]
+    text = words(code)
+    return text[:1].upper() + text[1:]
