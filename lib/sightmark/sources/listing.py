@@ -138,8 +138,8 @@ def look_up(uri: str, relative_path: str) -> Entry:
         if info.is_file:
             return _remote_entry(uri, relative_path, info)
     except OSError:
-        pass  # Reading the file will meet the same error, and count it.
-    return Entry(uri, relative_path, 0, "")
+        pass  # The empty stamp makes it a `read_error`.
+    return Entry(_printable(uri), _printable(relative_path), 0, "")
 
 
 def is_gone(uri: str) -> bool:
