@@ -20,20 +20,6 @@ DESCRIPTION = [
     ("focal_35mm", _FLOAT),
 ]
 
-# One row a photo found in the sources, as last read.
-FILES = pa.schema(
-    [
-        ("uri", _TEXT),  # the file, or the shard that holds the photo
-        ("locator", _TEXT),  # the photo's place in its shard; empty for a plain file
-        ("stamp", _TEXT),  # changes when the file does: size with modification time or ETag
-        ("relative_path", _TEXT),
-        ("own_id", _TEXT),  # the id that a shard gives the photo
-        ("content_hash", _LONG),  # the first 8 bytes of SHA-256; null if the bytes were not read
-        ("reason", _TEXT),
-        *DESCRIPTION,
-    ]
-)
-
 # One row a photo, with its metadata joined: what ingest hands to the later stages.
 CATALOG = pa.schema(
     [
@@ -65,6 +51,7 @@ FEATURES = pa.schema(
         ("width", _INT),
         ("height", _INT),
         ("keypoints", pa.binary()),
+        ("sketch", pa.binary()),
         ("route", pa.binary()),
         ("embedding", pa.binary()),
     ]
@@ -151,6 +138,7 @@ CHANGES = pa.schema(
         ("lat_after", _DOUBLE),
         ("lon_after", _DOUBLE),
         ("moved_m", _DOUBLE),
+        ("hidden", _TEXT),
     ]
 )
 
