@@ -18,7 +18,7 @@ from sightmark.demo.raster import Polygon
 _PX_PER_M = {"building": 32, "house": 24, "bridge": 20, "tower": 16}
 _UP = np.array([0.0, 0.0, 1.0])
 _CUT = math.tan(math.pi / 8)
-_CORNERS = {
+_CORNERS: dict[int, list[tuple[float, float]]] = {
     4: [(-1, -1), (1, -1), (1, 1), (-1, 1)],
     8: [
         *[(-_CUT, -1), (_CUT, -1), (1, -_CUT), (1, _CUT)],
@@ -71,13 +71,16 @@ def _stacks(building: Building) -> list[tuple[float, float, list[Face]]]:
     rng = np.random.default_rng([design.seed, 1])
     stacks, start = [], -massing.length_m / 2
     for stack in massing.stacks:
-        end, faces = start + stack[0].bottom[0], []
+        end = start + stack[0].bottom[0]
+        faces: list[Face] = []
         base = building.centre + axes[0] * (start + end) / 2
         for tier in stack:
             seeds = [new_seed(rng) for _ in range(tier.sides)]
             # Like real ones, towers and domes show the same face to every side.
             if design.form == "tower" or tier.sides == 8:
                 seeds = seeds[:1] * tier.sides
+            elif design.form == "bridge":  # and bridges the same upstream as downstream
+                seeds = seeds[:2] * 2
             faces += _tier_faces(building, tier, base, axes, seeds)
             base = base + _UP * tier.height_m
         stacks.append((start, end, faces))

@@ -31,7 +31,7 @@ from sightmark.options import Options
 _PHOTOS_A_LANDMARK = 38  # of the whole collection, unrelated photos included
 _PHOTOS_A_USER = 4
 _HOUSE_PHOTOS = 10
-_BULK_SIZE, _BURST_SIZE = 5, 3
+_BULK_SIZE = 5
 _FIRST_DAY = datetime(2016, 1, 1)
 
 
@@ -60,6 +60,8 @@ class CityOptions(Options):
     """Photos in bulk uploads, which share a user, a caption and one distant position."""
     burst_share: float = Field(0.06, ge=0, le=0.3)
     """Photos in bursts of nearly identical frames."""
+    burst_length: int = Field(3, ge=2)
+    """Frames in a burst."""
     duplicate_share: float = Field(0.015, ge=0, le=0.2)
     """Photos that are exact copies of another."""
     gps_noise_m: float = Field(8.0, ge=0)
@@ -159,7 +161,7 @@ class _Planner:
         bulk, burst, copy = options.bulk_share, options.burst_share, options.duplicate_share
         single = 1 - bulk - burst - 2 * copy
         # The shares count photos, so a long series must start that much less often.
-        odds = [single, bulk / _BULK_SIZE, burst / _BURST_SIZE, copy]
+        odds = [single, bulk / _BULK_SIZE, burst / options.burst_length, copy]
         private = subject is not None and subject.kind == "house"
         while True:
             # Squaring makes a few users very active.
@@ -186,7 +188,7 @@ class _Planner:
             yield replace(photo, geotag=hotel, title=first.title, tags=first.tags, series="bulk")
 
     def _burst(self, first: Photo) -> Iterator[Photo]:
-        for i in range(_BURST_SIZE):
+        for i in range(self.options.burst_length):
             camera = trembled(self.rng, first.shot.camera)
             shot = replace(first.shot, camera=camera, taken=first.shot.taken + timedelta(seconds=i))
             yield replace(first, shot=shot, series="burst")

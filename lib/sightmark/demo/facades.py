@@ -18,7 +18,12 @@ from sightmark.demo.windows import door, window
 
 _ORNAMENTED_SHARE = 0.3  # of the bays; the others have windows
 _FRIEZE_M = 1.4
-_BRACES = [[(0, 0), (1, 1)], [(0, 1), (1, 0)], [(0, 0), (1, 0.5), (0, 1)], [(0, 0.5), (1, 0.5)]]
+_BRACES: list[list[tuple[float, float]]] = [
+    [(0, 0), (1, 1)],
+    [(0, 1), (1, 0)],
+    [(0, 0), (1, 0.5), (0, 1)],
+    [(0, 0.5), (1, 0.5)],
+]
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Surface:
     px_per_m: float
 
 
-@lru_cache(maxsize=96)  # holds the largest landmark, and bounds the memory of any city
+@lru_cache(maxsize=160)  # holds two neighbours, and bounds the memory of any city
 def texture_of(surface: Surface) -> Texture:
     rng, style, px_per_m = np.random.default_rng(surface.seed), surface.style, surface.px_per_m
     size = max(2, round(surface.width_m * px_per_m)), max(2, round(surface.height_m * px_per_m))

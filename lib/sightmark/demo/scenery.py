@@ -60,13 +60,13 @@ def sky(rng: Generator, camera: Camera, light: Light) -> np.ndarray:
 
 def draw_ground(stage: Stage, kind: str) -> None:
     rng, size = stage.rng, (256, 256)
-    grey = noise(rng, size, 32, 2, persistence=0.85)
+    grey = noise(rng, size, 4, 1, persistence=0.8)  # coarser noise would show the tile's seams
     if kind == "paving":
         slabs = blocks(rng, size, pick(rng, [(16, 8), (32, 16), (16, 16)]))
         grey = cv2.addWeighted(slabs, 0.8, grey, 0.3, -12)
     colour, side_m = varied(rng, pick(rng, _GROUNDS[kind])), rng.uniform(7, 12)
     image = coloured(grey, scaled(colour, 0.6), scaled(colour, 1.4))
-    texture = Texture(image, side_m, side_m * (3 if kind == "lawn" else 1), repeats=True)
+    texture = Texture(image, side_m, side_m * (1 if kind == "paving" else 2), repeats=True)
     bearing, turn = stage.camera.bearing_rad, rng.uniform(-0.3, 0.3)
     right, down = direction(bearing + turn + math.pi / 2), direction(bearing + turn)
     foot, projection = stage.ground_point(0), stage.camera.matrix()
@@ -81,7 +81,7 @@ def draw_ground(stage: Stage, kind: str) -> None:
 def draw_hills(stage: Stage, ahead_m: float, height_m: float) -> None:
     rng, width_m = stage.rng, 1.6 * stage.view_width_m(ahead_m)
     ridge = noise(rng, (48, 1), 12, 1.5, persistence=0.45)[0] / 255
-    skyline = np.column_stack([np.linspace(0, width_m, 48), height_m * 0.7 * ridge])
+    skyline = np.column_stack([np.linspace(0, width_m, 48), height_m * 0.55 * ridge])
     colour = varied(rng, (78, 108, 70), 12)
     woods = coloured(noise(rng, (500, 90), 24, 1.5, 0.85), scaled(colour, 0.6), scaled(colour, 1.4))
     _draw_backdrop(stage, ahead_m, Texture(woods, width_m, height_m), skyline)
