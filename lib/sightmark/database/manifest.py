@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -113,7 +112,7 @@ def merge_purges(purges: list[Purge]) -> Purge:
 
 
 def to_json(record: Any) -> bytes:
-    return _adapter(type(record)).dump_json(record, indent=1) + b"\n"
+    return TypeAdapter(type(record)).dump_json(record, indent=1) + b"\n"
 
 
 def from_json(kind: type[Record], data: bytes, source: str) -> Record:
@@ -126,14 +125,9 @@ def from_json(kind: type[Record], data: bytes, source: str) -> Record:
                 f"{source} has format version {version}, and this Sightmark reads up to version "
                 f"{FORMAT_VERSION}. Upgrade Sightmark."
             )
-        return _adapter(kind).validate_python(fields)
+        return TypeAdapter(kind).validate_python(fields)
     except (ValueError, AttributeError, TypeError) as error:
         raise SightmarkError(
             f"{source} is damaged ({str(error).splitlines()[0]}). Restore it from a backup, or "
             "move it out of the database."
         ) from error
-
-
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)

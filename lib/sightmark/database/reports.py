@@ -13,8 +13,9 @@ _LATEST = "latest.json"
 def save_report(layout: Layout, report: RunReport, as_latest: bool = True) -> None:
     """Only warns if it cannot: that must neither hide the run's own error nor undo its success."""
     dated = f"{report.started:%Y%m%dT%H%M%S.%f}Z-{report.command}.json"
+    names = ([] if report.status == "running" else [dated]) + ([_LATEST] if as_latest else [])
     try:
-        for name in [dated, _LATEST] if as_latest else [dated]:
+        for name in names:
             storage.write_bytes(layout.uri(REPORTS, name), to_json(report))
     except OSError as error:
         log.warning("Could not write the run's report: %s", error)
