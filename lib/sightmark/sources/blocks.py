@@ -8,7 +8,7 @@ import itertools
 import lzma
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -60,9 +60,9 @@ def open_stream(uri: str) -> Any:
 
 
 def blocks(
-    part: Part, first_row: int, max_row_mb: float, rows: re.Pattern[bytes] | None = None
+    part: Part, first_row: int, max_row_mb: float, rows: Sequence[re.Pattern[bytes]] = ()
 ) -> Iterator[bytes]:
-    """The part's rows. `rows` matches where a row starts, if rows may hold line breaks."""
+    """Where cells may hold line breaks, `rows` are patterns for a row start, the surest first."""
     limit = int(max_row_mb * 1e6)
     with open_stream(part.uri) as stream:
         if part.start:
@@ -79,7 +79,7 @@ def blocks(
             buffer, skip = buffer[BLOCK_BYTES:] + stream.read(BLOCK_BYTES), cut - BLOCK_BYTES
 
 
-def _row_start(buffer: bytes, at: int, limit: int, rows: re.Pattern[bytes] | None) -> int:
+def _row_start(buffer: bytes, at: int, limit: int, rows: Sequence[re.Pattern[bytes]]) -> int:
     stop = min(at + limit, len(buffer))
     line_ends = itertools.islice(_LINE_END.finditer(buffer, at, stop), _LINES_TRIED)
     starts = [end.end() for end in line_ends]
@@ -87,9 +87,9 @@ def _row_start(buffer: bytes, at: int, limit: int, rows: re.Pattern[bytes] | Non
         if stop == at + limit:
             raise _too_long(limit)
         return stop
-    return next(
-        (start for start in starts if not rows or rows.match(buffer, start, stop)), starts[0]
-    )
+    near = [start for start in starts if start <= at + BLOCK_BYTES]  # cuts must not cross
+    sure = (start for pattern in rows for start in near if pattern.match(buffer, start, stop))
+    return next(sure, starts[0])
 
 
 def _check_lines(block: bytes, limit: int) -> None:

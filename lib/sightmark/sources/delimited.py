@@ -64,31 +64,30 @@ def read_delimited(
 ) -> Iterator[pa.RecordBatch]:
     """The part's rows, as text. The header is the row of `head` with most `expected` names."""
     dialect = _find_dialect(head, expected)
-    if dialect is None:
-        return
     # From inside a quoted cell, the text ahead does not read as rows of the table's width.
     cell = f'(?: *+"(?:[^"]++|"")*+"|[^"\\r\\n{dialect.delimiter}]*+)'
     row = f"{cell}(?:[{dialect.delimiter}]{cell}){{{len(dialect.names) - 1}}}"
-    rows = re.compile(f"(?:{row}(?:[\\r\\n]++|\\Z)|\\Z){{4}}".encode()) if dialect.header else None
+    rows = [
+        re.compile(f"(?:{row}(?:[\\r\\n]++|\\Z)|\\Z){{{count}}}".encode())
+        for count in ((32, 4) if dialect.header else ())
+    ]
     for block in blocks(part, dialect.first_row, max_row_mb, rows):
         batch = _parse_well_formed(block, dialect) or _parse_by_line(block, dialect, tally)
-        if dialect.header:
-            yield _data_rows(batch, dialect.header, tally)
-        else:
-            yield _from_yfcc(batch, tally) if "is_video" in dialect.names else _from_geonames(batch)
+        batch = _data_rows(batch, dialect.header or dialect.names, tally)
+        if not dialect.header:
+            is_numbered = pc.ascii_is_decimal(batch.column(0))
+            odd = values.first(batch.column(0), pc.invert(is_numbered))
+            tally.add("bad_rows", is_numbered.false_count, odd)
+            batch = batch.filter(is_numbered)
+            batch = (
+                _from_yfcc(batch, tally) if "is_video" in dialect.names else _from_geonames(batch)
+            )
+        yield batch
 
 
-def _find_dialect(head: bytes, expected: frozenset[str]) -> _Dialect | None:
+def _find_dialect(head: bytes, expected: frozenset[str]) -> _Dialect:
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     lines = head[start:].splitlines(keepends=True)[:_HEADER_SEARCH_LINES]
-    if not b"".join(lines).strip():
-        return None
-    cells = lines[0].split(b"\t")
-    if len(cells) in _HEADERLESS and cells[0].isdigit():
-        is_geonames = len(cells) == 19 and re.fullmatch(rb"-?[\d.]+", cells[4])
-        if is_geonames or (len(cells) > 19 and b"@N" in lines[0]):
-            return _Dialect("\t", _HEADERLESS[len(cells)], None, start)
-
     text = [line.decode(errors="ignore") for line in lines]
     candidates = []
     for number, delimiter in itertools.product(range(len(lines)), _DELIMITERS):
@@ -98,9 +97,24 @@ def _find_dialect(head: bytes, expected: frozenset[str]) -> _Dialect | None:
         known = 0 if is_data else len(expected.intersection(map(squash, header)))
         rank = (known, not is_data and sum(map(bool, header)) > 1, -number, len(header))
         candidates.append((rank, delimiter, header, number + used))
-    _, delimiter, header, stop = max(candidates, key=lambda candidate: candidate[0])
+    (known, *_), delimiter, header, stop = max(candidates, key=lambda candidate: candidate[0])
+    if known < 2 and (names := next(filter(None, map(_headerless_names, text)), None)):
+        return _Dialect("\t", names, None, start)
+    if not known and any(re.search(r"\d[.,]\d", cell) for cell in header):
+        raise InputError(
+            "No row of column names was found. Add one, such as `photo_id,lat,lon`; only YFCC100M "
+            "and GeoNames files, unedited, need none."
+        )
     names = [normalize(name) or f"column_{i + 1}" for i, name in enumerate(header)]
     return _Dialect(delimiter, names, header, start + sum(map(len, lines[:stop])))
+
+
+def _headerless_names(line: str) -> list[str] | None:
+    cells = line.rstrip().split("\t")
+    if len(cells) not in _HEADERLESS or not cells[0].isdecimal():
+        return None
+    fits = re.fullmatch(r"-?[\d.]+", cells[4]) if len(cells) == 19 else "@N" in line
+    return _HEADERLESS[len(cells)] if fits else None
 
 
 def _parse_well_formed(block: bytes, dialect: _Dialect) -> pa.RecordBatch | None:

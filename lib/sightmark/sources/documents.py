@@ -43,7 +43,7 @@ def read_json_lines(part: Part, max_row_mb: float, tally: Tally) -> Iterator[pa.
         for block in blocks(part, 0, max_row_mb):
             for line in filter(bytes.strip, block.splitlines()):
                 try:
-                    value = parse_json(line)
+                    value = parse_json(line.rstrip(b", "))
                 except ValueError:
                     tally.add("bad_rows", example=line[:200].decode(errors="replace"))
                 else:
@@ -146,7 +146,7 @@ def _unwrapped(value: Any, tally: Tally) -> Iterator[Record]:
         tally.add("bad_rows", example=value)
     elif value.get("stat") == "fail":
         raise _flickr_failure(value.get("message"))
-    elif value.get("type") == "Feature":
+    elif "properties" in value or value.get("type") == "Feature":
         properties = value.get("properties")
         own = {key: value.get(key) for key in ("id", "geometry")}
         yield flatten(properties if isinstance(properties, dict) else {}) | flatten(own)

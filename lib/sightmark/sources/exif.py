@@ -59,7 +59,8 @@ def describe_printed(printed: str) -> tuple[Description, list[str]]:
 
 
 def _gathered(**readers: Callable[[], Description]) -> tuple[Description, list[str]]:
-    description, broken = {}, []
+    description: Description = {}
+    broken = []
     for name, read in readers.items():
         try:
             description |= {field: value for field, value in read().items() if value is not None}

@@ -159,6 +159,6 @@ def _member_row(entry: Entry, member: Member, row: Row, sidecar: Row) -> Row:
         "locator": member.locator,
         "path": f"{entry.uri}/{name}",
         "relative_path": name if is_named else f"{entry.relative_path}/{name}",
-        "own_id": sidecar["photo_id"],
+        "own_id": sidecar["photo_id"] or member.key,
         "flaws": sorted(flaws),
     }

@@ -20,7 +20,7 @@ class GazetteerLayout(Layout):
     def __init__(self, options: TableOptions) -> None:
         names = columns.with_mapping(columns.GAZETTEER, options.gazetteer_columns.items())
         super().__init__(names, options)
-        self.alias_separator = "[;|]"
+        self.alias_separators = [";", "|"]
 
     def learn(self, sample: Sequence[pa.RecordBatch]) -> None:
         super().learn(sample)
@@ -32,7 +32,7 @@ class GazetteerLayout(Layout):
             pc.match_substring_regex(aliases, mark).true_count for mark in ("[;|]", r",\S")
         )
         if commas > marks:
-            self.alias_separator = ","
+            self.alias_separators = [","]
 
     def convert(self, batch: pa.RecordBatch, tally: Tally) -> pa.RecordBatch:
         cells = self.cells(batch)
@@ -44,7 +44,7 @@ class GazetteerLayout(Layout):
             where = [values.as_text(pc.round(degrees, 4)) for degrees in (lat, lon)]
             made = pc.binary_join_element_wise(name, pc.binary_join_element_wise(*where, ","), "@")
             ids = pc.coalesce(ids, made, name)
-        aliases = values.lists(cells.get("aliases", blank), self.alias_separator)
+        aliases = values.lists(cells.get("aliases", blank), self.alias_separators)
         tally.add("nameless_places", name.null_count)
         return pa.record_batch([ids, name, aliases, lat, lon], GAZETTEER).filter(name.is_valid())
 

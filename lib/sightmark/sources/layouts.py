@@ -35,10 +35,12 @@ class Layout(ABC):
         seen = dict.fromkeys(name for batch in sample for name in batch.schema.names)
         self.present = list(seen)
         self.found = columns.resolve(self.present, self.names)
-        if ("lat" in self.found) != ("lon" in self.found) and "geometry" not in self.found:
-            missing = "lat" if "lon" in self.found else "lon"
-            if self.found.get("lat", self.found.get("lon")) not in ("x", "y"):
-                raise self.missing(missing)
+        axes = {field: self.found[field] for field in ("lat", "lon") if field in self.found}
+        if set(axes.values()) <= {"x", "y"} and (len(axes) == 1 or "geometry" in self.found):
+            self.names = {**self.names, "lat": [], "lon": []}  # likely something else
+            self.found = columns.resolve(self.present, self.names)
+        elif len(axes) == 1 and "geometry" not in self.found:
+            raise self.missing("lat" if "lon" in axes else "lon")
         # The sample's choices come first, so that all files and batches agree.
         self.names = columns.with_mapping(self.names, self.found.items())
 

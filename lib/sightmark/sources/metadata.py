@@ -1,6 +1,5 @@
 """What a table says about photos."""
 
-import re
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -40,7 +39,7 @@ class MetadataLayout(Layout):
             usual["place"] = [by]
         super().__init__(columns.with_mapping(usual, options.columns.items()), options)
         self.by = by
-        self.tag_separator = re.escape(options.tag_separator or ",")
+        self.tag_separators = [options.tag_separator or ","]
         self.day_first = options.day_first
 
     def learn(self, sample: Sequence[pa.RecordBatch]) -> None:
@@ -51,7 +50,7 @@ class MetadataLayout(Layout):
                 f"{columns.listed(self.present)}."
             )
         if self.options.tag_separator is None:
-            self.tag_separator = values.infer_separator(self.sampled(sample, "tags"))
+            self.tag_separators = values.infer_separators(self.sampled(sample, "tags"))
         if self.day_first is None and "taken" in self.found:
             dates = self.sampled(sample, "taken")
             self.day_first = values.infer_day_first(dates, self.found["taken"])
@@ -64,14 +63,14 @@ class MetadataLayout(Layout):
         row: dict[str, pa.Array] = {}
         row["lat"], row["lon"] = read_positions(cells, len(batch), tally)
         for field, column in cells.items():
-            if field in ("photo_id", "user_id", "place"):
+            if field in ("photo_id", "user_id"):
                 row[field] = values.ids(column, self.found.get(field, field))
-            elif field in ("path", "title", "author", "source_url"):
+            elif field in ("path", "place", "title", "author", "source_url"):
                 row[field] = _plain(column)
             elif field == "licence":
                 row[field] = _licences(_plain(column))
             elif field == "tags":
-                row[field] = values.lists(column, self.tag_separator)
+                row[field] = values.lists(column, self.tag_separators)
             elif field == "taken":
                 row[field], bad = values.times(column, self.day_first)
                 tally.add("bad_dates", bad.true_count, values.first(column, bad))

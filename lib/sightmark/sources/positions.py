@@ -23,9 +23,13 @@ def read_positions(
         lat, lon = (array.to_numpy(zero_copy_only=False) for array in (lats, lons))
         given = pc.or_(bad_lat, bad_lon).to_numpy(zero_copy_only=False)
     elif "geometry" in cells:
-        lat, lon = _centres(cells["geometry"])
-        shown = [pa.array(lat), pa.array(lon)]
-        given = cells["geometry"].is_valid().to_numpy(zero_copy_only=False)
+        shown = [getattr(cells["geometry"], "storage", cells["geometry"])]  # of GeoArrow's type
+        lat, lon = _centres(shown[0])
+        given = (
+            pc.greater(pc.binary_length(shown[0]), 0)
+            .fill_null(False)
+            .to_numpy(zero_copy_only=False)
+        )
     else:
         return pa.nulls(rows, pa.float64()), pa.nulls(rows, pa.float64())
     given = (given | ~np.isnan(lat) | ~np.isnan(lon)) & ~((lat == 0) & (lon == 0))
@@ -91,18 +95,14 @@ def _centres(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """The centroids of WKB, WKT or GeoJSON geometries; NaN where there is none."""
     import shapely
 
-    if isinstance(cells.type, pa.BaseExtensionType):
-        cells = cells.storage
     if pa.types.is_binary(cells.type) or pa.types.is_large_binary(cells.type):
         shapes = shapely.from_wkb(cells.to_numpy(zero_copy_only=False), on_invalid="ignore")
     else:
         cells = values.texts(cells)
-        is_json = pc.starts_with(cells, "{")
-        json, wkt = (
-            values.keep(cells, mask).to_numpy(zero_copy_only=False)
-            for mask in (is_json, pc.invert(is_json))
-        )
-        shapes = shapely.from_wkt(wkt, on_invalid="ignore")
-        shapes = np.where(np.equal(json, None), shapes, shapely.from_geojson(json, "ignore"))
+        is_json = pc.starts_with(cells, "{").fill_null(False).to_numpy(zero_copy_only=False)
+        texts = cells.to_numpy(zero_copy_only=False)
+        shapes = np.empty(len(texts), object)
+        shapes[is_json] = shapely.from_geojson(texts[is_json], on_invalid="ignore")
+        shapes[~is_json] = shapely.from_wkt(texts[~is_json], on_invalid="ignore")
     lon, lat, _, _ = shapely.bounds(shapely.centroid(shapes)).T
     return np.ascontiguousarray(lat), np.ascontiguousarray(lon)

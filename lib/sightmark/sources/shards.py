@@ -37,6 +37,8 @@ class Member:
     """Why its bytes were not read."""
     sidecar: Record | None = field(default_factory=dict)
     """Its metadata, which a tar may give only later: read it at the shard's end. None if broken."""
+    key: str | None = None
+    """The name that it shares with its sidecars."""
 
 
 def read_tar(uri: str, options: ImageOptions) -> Iterator[Member]:
@@ -69,8 +71,8 @@ def read_tar(uri: str, options: ImageOptions) -> Iterator[Member]:
         finally:
             for key, photos in members.items():
                 for member in photos:
-                    sidecar = sidecars.get(key, {})
-                    member.sidecar = None if sidecar is None else {"key": key} | sidecar
+                    if key in sidecars:
+                        member.sidecar, member.key = sidecars[key], key
 
 
 def read_parquet(uri: str, options: columns.TableOptions) -> Iterator[Member]:

@@ -88,6 +88,8 @@ def read_part(
         for magic, what in _OTHER_FORMATS.items():
             if head.startswith(magic):
                 raise InputError(f"This is {what}. Give a CSV, TSV, Parquet, JSON or XML table.")
+        if not text:
+            return
         if head.startswith(b"PAR1"):
             yield from _read_parquet(part, None if every_column else expected)
         elif extension == ".xml" or (extension not in _DELIMITED and text.startswith(b"<")):
@@ -98,7 +100,7 @@ def read_part(
             is_json = "json" in extension or re.match(rb"[{\x1e]|\[\s*[{\]]|jsonFlickrApi", text)
             if extension in _DELIMITED or not is_json:
                 yield from delimited.read_delimited(part, head, expected, options.max_row_mb, tally)
-            elif extension in _JSON_LINES or documents.is_json_lines(text):
+            elif (extension in _JSON_LINES and text[:1] != b"[") or documents.is_json_lines(text):
                 yield from documents.read_json_lines(part, options.max_row_mb, tally)
             elif not part.start:
                 yield from documents.read_json(part.uri, options.max_document_mb, tally)

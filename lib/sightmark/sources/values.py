@@ -5,7 +5,7 @@ The usual spellings are read by Arrow's kernels; only the others pass through Py
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -47,11 +47,12 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def texts(cells: pa.Array) -> pa.Array:
-    """Trimmed, with composed accents and no NUL; null where empty."""
+    """Trimmed, with composed accents, plain spaces and no NUL; null where empty."""
     cells = pc.replace_substring(as_text(cells), "\0", "")
     cells = pc.utf8_trim_whitespace(cells)
     foreign = pc.invert(pc.string_is_ascii(cells)).fill_null(False)
-    cells = pc.replace_with_mask(cells, foreign, pc.utf8_normalize(cells.filter(foreign), "NFC"))
+    composed = pc.utf8_normalize(pc.replace_substring(cells.filter(foreign), "\xa0", " "), "NFC")
+    cells = pc.replace_with_mask(cells, foreign, composed)
     return keep(cells, pc.not_equal(cells, ""))
 
 
@@ -139,13 +140,15 @@ def infer_day_first(cells: pa.Array, column: str) -> bool | None:
     return orders.pop() if orders else None
 
 
-def lists(cells: pa.Array, separator: str) -> pa.Array:
-    """Lists of trimmed items, split at a regular expression; null where there is none."""
+def lists(cells: pa.Array, separators: Sequence[str]) -> pa.Array:
+    """Lists of trimmed items, split at any of the separators; null where there is none."""
     raw = as_text(cells)
     cells = texts(raw)
     # A list as JSON or pandas prints it.
     printed = pc.match_substring_regex(cells, r"^\[(\s*['\"].*['\"]\s*)?\]$")
-    split = pc.replace_substring_regex(cells, separator, ITEM)
+    split = cells
+    for separator in separators:
+        split = pc.replace_substring(split, separator, ITEM)
     if pc.any(printed).as_py():
         marks = r"^\[\s*['\"]?|['\"]?\s*\]$|['\"],?\s*['\"]"
         split = pc.if_else(printed, pc.replace_substring_regex(cells, marks, ITEM), split)
@@ -160,12 +163,12 @@ def lists(cells: pa.Array, separator: str) -> pa.Array:
     return keep(result, pc.greater(pc.list_value_length(result), 0))
 
 
-def infer_separator(cells: pa.Array) -> str:
+def infer_separators(cells: pa.Array) -> list[str]:
     """What parts a column's tags: the mark in a quarter or more of its lists, else spaces."""
     cells = texts(cells)
     several = pc.match_substring_regex(cells, r"[\s;,|]").true_count
     count, mark = max((pc.match_substring(cells, mark).true_count, mark) for mark in ",;|")
-    return f"[{mark}]" if count and 4 * count >= several else r"[\s\p{Zs}]"
+    return [mark] if count and 4 * count >= several else [" ", "\t", "\n", "\u3000"]
 
 
 def keep(cells: pa.Array, mask: pa.Array) -> pa.Array:

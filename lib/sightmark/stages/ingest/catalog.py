@@ -1,9 +1,7 @@
 """Joins the files with their metadata, and gives every photo an id of its own."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from operator import itemgetter
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,15 +11,22 @@ from pyspark.sql import functions as F
 from sightmark.database.manifest import Table
 from sightmark.database.schemas import CATALOG, DESCRIPTION
 from sightmark.database.segments import Segment, read_segment
-from sightmark.engine.tables import Batches, load, spark_schema, spread, store
+from sightmark.engine.tables import Batches, load, spread, store
 from sightmark.errors import InputError
 from sightmark.sources import matching
 from sightmark.sources.files import FILES, Row, overlaid
 from sightmark.sources.metadata import METADATA
 from sightmark.sources.positions import SWAP_REMEDY
 from sightmark.sources.tally import Tally
-from sightmark.stages.ingest.context import Ingest, Ingested, Opened, Tallies, checked, read_rows
-from sightmark.stages.ingest.files import to_batches
+from sightmark.stages.ingest.context import (
+    Ingest,
+    Ingested,
+    Opened,
+    Tallies,
+    checked,
+    map_groups,
+    read_rows,
+)
 
 _KEYS = [("name", pa.string()), ("key", pa.string())]
 _KEYED_FILES = pa.schema([*FILES, *_KEYS])
@@ -97,20 +102,13 @@ def _described(
         batch = _keyed(batch.filter(names.is_valid()), names.drop_null())
         return batch.append_column("table", pa.repeat(pa.scalar(table, pa.int32()), len(batch)))
 
-    def join_all(batches: Batches) -> Batches:
-        rows = (row for batch in batches for row in batch.to_pylist())
-        with tallies.task("join") as tally:
-            groups = itertools.groupby(rows, itemgetter("key"))
-            yield from to_batches((r for _, g in groups for r in _joined(g, tally)), CATALOG)
-
     rows = read_rows(job, metadata, tallies, _KEYED_ROWS, keyed_rows)
     if by_path and not all("path" in item.table.layout.found for item in metadata):
         rows = _with_paths_by_id(rows)
     tasks = max(1, len(files.segments))
     photos = spread(job.spark, files.segments, keyed_files, _KEYED_FILES, tasks)
     together = photos.unionByName(rows, allowMissingColumns=True).drop("stamp", "flaws", "place")
-    together = together.repartition(job.tasks, "key").sortWithinPartitions("key")
-    return together.mapInArrow(join_all, spark_schema(CATALOG))
+    return map_groups(job, together, "key", _joined, CATALOG, tallies)
 
 
 def _keyed(batch: pa.RecordBatch, names: pa.Array) -> pa.RecordBatch:
@@ -131,7 +129,7 @@ def _with_paths_by_id(rows: DataFrame) -> DataFrame:
 
 def _joined(group: Iterable[Row], tally: Tally) -> Iterator[Row]:
     """The photos that share a key, each with what the rows that share it say."""
-    photos, rows = [], defaultdict(list)
+    photos, rows = list[Row](), defaultdict[str, list[Row]](list)
     for row in group:
         (photos if row["table"] is None else rows[row["name"]]).append(row)
     matches = matching.match([matching.Photo(p["name"], p["path"]) for p in photos], set(rows))

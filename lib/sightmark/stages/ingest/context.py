@@ -1,8 +1,10 @@
 """What the steps of ingest share: their settings, the opened tables, and counts from executors."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,6 +18,7 @@ from sightmark.errors import InputError
 from sightmark.sources import columns
 from sightmark.sources.blocks import Part
 from sightmark.sources.columns import TableOptions
+from sightmark.sources.files import Row
 from sightmark.sources.gazetteers import GazetteerLayout
 from sightmark.sources.images import ImageOptions
 from sightmark.sources.layouts import SAMPLE_ROWS, Layout, UserTable, open_table
@@ -25,6 +28,8 @@ from sightmark.sources.tables import flattened
 from sightmark.sources.tally import Tally
 
 Given = str | Path | DataFrame
+
+_ROWS_PER_BATCH = 2_000
 
 
 @dataclass(frozen=True)
@@ -166,8 +171,6 @@ def read_rows(
             with tallies.task(tables[number].name) as tally:
                 for batch in tables[number].convert(map(flattened, batches), tally):
                     yield finish(batch, number, tally)
-            for _ in batches:  # left by an error; Spark expects its input to be used up
-                pass
 
         return read_frame
 
@@ -175,10 +178,46 @@ def read_rows(
     rows = spread(job.spark, parts, read_part, schema, max(1, min(len(parts), 4 * job.tasks)))
     for number, item in enumerate(opened):
         if item.frame is not None:
-            rows = rows.unionByName(
-                item.frame.mapInArrow(frame_reader(number), spark_schema(schema))
-            )
+            rows = rows.unionByName(map_batches(item.frame, frame_reader(number), schema))
     return rows
+
+
+def map_batches(
+    frame: DataFrame, function: Callable[[Batches], Batches], schema: pa.Schema
+) -> DataFrame:
+    def run(batches: Iterable[pa.RecordBatch]) -> Batches:
+        remaining = iter(batches)
+        yield from function(remaining)
+        for _ in remaining:  # left after an `InputError`; Spark expects its input to be used up
+            pass
+
+    return frame.mapInArrow(run, spark_schema(schema))
+
+
+def map_groups(
+    job: Ingest,
+    frame: DataFrame,
+    key: str,
+    function: Callable[[Iterable[Row], Tally], Iterable[Row]],
+    schema: pa.Schema,
+    tallies: Tallies,
+) -> DataFrame:
+    """The rows that `function` makes of each group. Unlike a grouped UDF, it suits tiny groups."""
+
+    def run(batches: Batches) -> Batches:
+        rows = (row for batch in batches for row in batch.to_pylist())
+        with tallies.task(f"by {key}") as tally:
+            groups = itertools.groupby(rows, itemgetter(key))
+            yield from to_batches(
+                (row for _, same in groups for row in function(same, tally)), schema
+            )
+
+    return map_batches(frame.repartition(job.tasks, key).sortWithinPartitions(key), run, schema)
+
+
+def to_batches(rows: Iterator[Row], schema: pa.Schema) -> Batches:
+    while chunk := list(itertools.islice(rows, _ROWS_PER_BATCH)):
+        yield pa.RecordBatch.from_pylist(chunk, schema)
 
 
 def checked(opened: Sequence[Opened], tallies: Tallies) -> list[str]:

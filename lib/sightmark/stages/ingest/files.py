@@ -4,7 +4,6 @@ One shuffle brings each listed file together with its rows of the night before, 
 the reading evenly.
 """
 
-import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
@@ -17,7 +16,7 @@ from pyspark.sql.types import BinaryType
 
 from sightmark import storage
 from sightmark.database.manifest import Table
-from sightmark.engine.tables import Batches, digest, load, spark_schema, spread, store
+from sightmark.engine.tables import Batches, digest, load, spread, store
 from sightmark.errors import InputError
 from sightmark.sources import columns, listing
 from sightmark.sources.columns import TableOptions
@@ -33,8 +32,11 @@ from sightmark.stages.ingest.context import (
     Ingested,
     Opened,
     Tallies,
+    map_batches,
+    map_groups,
     open_given,
     read_rows,
+    to_batches,
 )
 
 SPOOL = "incoming"
@@ -45,7 +47,6 @@ _LISTED = pa.schema(
     + [(name, pa.string()) for name in ("stamp", "locator", "source")]
 )
 _MAX_LISTING_TASKS = 16  # each of them reads the names in a source's top folder
-_ROWS_PER_BATCH = 2_000
 _SOURCE = "source "
 _IN_FRAME = "DataFrame"
 
@@ -183,25 +184,11 @@ class _Scan:
 def _scanned(
     job: Ingest, photos: Photos, previous: Table | None, scan: _Scan, tallies: Tallies
 ) -> DataFrame:
-    def scan_all(batches: Batches) -> Batches:
-        rows = (row for batch in batches for row in batch.to_pylist())
-        with tallies.task("scan") as tally:
-            groups = itertools.groupby(rows, itemgetter("uri"))
-            yield from to_batches((r for _, g in groups for r in scan.rows(g, tally)), FILES)
-        for _ in batches:  # left by an error; Spark expects its input to be used up
-            pass
-
     rows = _listed(job, photos, tallies, scan.reads)
     if previous is not None and previous.segments:
         before = load(job.spark, job.root, previous, FILES)
         rows = rows.unionByName(before, allowMissingColumns=True)
-    together = rows.repartition(job.tasks, "uri").sortWithinPartitions("uri")
-    return together.mapInArrow(scan_all, spark_schema(FILES))
-
-
-def to_batches(rows: Iterator[Row], schema: pa.Schema) -> Batches:
-    while chunk := list(itertools.islice(rows, _ROWS_PER_BATCH)):
-        yield pa.RecordBatch.from_pylist(chunk, schema)
+    return map_groups(job, rows, "uri", scan.rows, FILES, tallies)
 
 
 def _listed(job: Ingest, photos: Photos, tallies: Tallies, spools: bool) -> DataFrame:
@@ -231,7 +218,7 @@ def _listed(job: Ingest, photos: Photos, tallies: Tallies, spools: bool) -> Data
     for number, frame in enumerate(photos.frames, 1):
         if bytes_columns := _bytes_columns(frame):
             spool = _spooler(storage.join(root, SPOOL), spools)
-            more = frame.select("path", bytes_columns[0]).mapInArrow(spool, spark_schema(_LISTED))
+            more = map_batches(frame.select("path", bytes_columns[0]), spool, _LISTED)
         else:
             opened = open_given(frame, InventoryLayout(job.tables), f"photos DataFrame {number}")
             finish = _entries_of(str(Path.cwd()), lambda _, given, __: [(_IN_FRAME, given)])
