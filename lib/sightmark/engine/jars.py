@@ -53,7 +53,7 @@ def _fetch(artifact: str, jar: Path, repository: str | None) -> None:
             [
                 *(check_java(), "-cp", str(spark_home() / "jars" / "*"), "org.apache.ivy.Main"),
                 *("-settings", "ivy.xml", "-cache", str(Path(scratch, "cache")), "-warn"),
-                *("-dependency", GROUP, artifact, VERSION, "-retrieve", "fetched.jar"),
+                *("-dependency", GROUP, artifact, VERSION, "-retrieve", "[artifact].[ext]"),
             ],
             cwd=scratch,
             capture_output=True,
@@ -64,4 +64,4 @@ def _fetch(artifact: str, jar: Path, repository: str | None) -> None:
                 f"Cannot fetch {GROUP}:{artifact}:{VERSION} from {repository or 'Maven Central'}. "
                 f"Name a mirror with the setting jars.repository, or put {jar.name} in {jar.parent}."
             )
-        Path(scratch, "fetched.jar").replace(jar)
+        Path(scratch, f"{artifact}.jar").replace(jar)

@@ -1,12 +1,15 @@
 """Starts Spark in local mode, or borrows a caller's session and hands it back unchanged."""
 
 import os
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from py4j.protocol import Py4JJavaError
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkRuntimeError
+from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
 from sightmark.engine.jars import ARTIFACTS, GROUP, VERSION, JarOptions, graphframes_jars
@@ -28,13 +31,13 @@ class SparkOptions(Options):
 
 # Spark runs one task a core, so a library's own thread pool would only fight the other tasks.
 # glibc would hand each photo's buffers back to the kernel and fault them in again.
-WORKER_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "OPENCV_FOR_THREADS_NUM": "1",
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+_WORKERS = {
+    "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
+    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
+# The JVM mostly plans queries, once each: its optimizing compiler would cost more than it saves.
+_JAVA_OPTIONS = "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
 
 
 def local_session(
@@ -43,28 +46,38 @@ def local_session(
     """A session on this machine that listens on loopback only."""
     options = options or SparkOptions()
     check_java()
+    class_path = os.pathsep.join(map(str, graphframes_jars(jars or JarOptions())))
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     os.environ["PYSPARK_PYTHON"] = sys.executable
-    # The JVM mostly plans queries, once each: its optimizing compiler would cost more than it saves.
-    java_options = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m"]
-    if not options.log:
-        quiet = Path(__file__).with_name("log4j2.properties").as_uri()
-        java_options.append(f"-Dlog4j2.configurationFile={quiet}")
     properties = {
         "spark.master": f"local[{options.cores or '*'}]",
         "spark.app.name": "sightmark",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.memory": options.memory,
-        "spark.driver.extraClassPath": os.pathsep.join(
-            map(str, graphframes_jars(jars or JarOptions()))
-        ),
-        "spark.driver.extraJavaOptions": " ".join(java_options),
+        "spark.driver.extraClassPath": class_path,
+        "spark.driver.extraJavaOptions": _JAVA_OPTIONS,
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-        **{f"spark.executorEnv.{name}": value for name, value in WORKER_ENVIRONMENT.items()},
+        **_WORKERS,
     }
-    return SparkSession.builder.config(map=dict(properties)).getOrCreate()
+    conf = SparkConf().setAll(list(properties.items()))
+    log = sys.__stderr__ if options.log else subprocess.DEVNULL
+    try:
+        gateway = SparkContext._gateway or launch_gateway(conf, {"stdout": log, "stderr": log})
+    except PySparkRuntimeError:
+        raise InputError(
+            "Spark's JVM did not start. Check the setting spark.memory, and SPARK_HOME if it is "
+            "set; the setting spark.log = true shows the JVM's own words."
+        ) from None
+    return SparkSession(SparkContext(conf=conf, gateway=gateway))
+
+
+def submitted_session(options: SparkOptions) -> SparkSession:
+    """The session that `spark-submit` has prepared."""
+    quiet = {} if options.log else {"spark.log.level": "ERROR"}
+    properties = {"spark.ui.showConsoleProgress": "false", **quiet, **_WORKERS}
+    return SparkSession.builder.appName("sightmark").config(map=dict(properties)).getOrCreate()
 
 
 @contextmanager
