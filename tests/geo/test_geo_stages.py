@@ -42,11 +42,15 @@ def test_by_column_equals_one_process_whatever_the_partitioning(spark, scene):
     scene.photo(5, group_id=None)
     scene.photo(5, group_id="place 0", reason="duplicate")
     grouped = groups.by_column(records(spark, scene).repartition(3))
-    located = pois.locate(grouped, DEFAULT, "column", 10**7).cache()
-    assert by_id(located) == expected
+    located = pois.locate(grouped, DEFAULT, "column", 10**6).cache()
+    found = by_id(located)
+    assert found.keys() == expected.keys()
+    for group, row in expected.items():
+        assert [found[group][name] for name in POIS.names] == [row[name] for name in POIS.names]
     assert pois.poi_rows(located).columns == POIS.names
     members = pois.member_rows(located).toArrow()
     assert members.schema.names == MEMBERS.names
+    assert (members["scale"].null_count, members["closeness"].null_count) == (97, 1)
     assert sorted(members["photo_id"].to_pylist()) == [f"p{i:05}" for i in range(97)]
 
 

@@ -33,18 +33,22 @@ _TRUTH_COLUMNS = {name: GAZETTEER[name] for name in ("name", "lat", "lon")} | {
 def evaluate_positions(snapshot: Snapshot, truth_uri: str) -> list[Figures]:
     """A row for each `scope` of the truth, or one for all of it. POIs are matched by name."""
     truth = read_truth(truth_uri)
-    return figures_by_scope(truth, _match(snapshot, truth, truth_uri))
+    return figures_by_scope(truth, match_pois(snapshot, truth, truth_uri))
 
 
-def compare_methods(snapshot: Snapshot, truth_uri: str, options: LocateOptions) -> list[Figures]:
+def compare_methods(
+    snapshot: Snapshot, truth_uri: str, options: LocateOptions, pixels: bool = True
+) -> list[Figures]:
     """The paper's Table 1: a row a scope and method, recomputed from the matched POIs' photos.
 
     The rankers are trained on those photos, never on the truth. Without pixels, the `vis-`
-    methods are left out.
+    methods are left out; `pixels=False` is for photos that can no longer be read.
     """
     truth = read_truth(truth_uri)
-    pois = _match(snapshot, truth, truth_uri)
-    groups = _groups(snapshot, pois)
+    pois = match_pois(snapshot, truth, truth_uri)
+    groups = groups_of(snapshot, pois)
+    if not pixels:
+        groups = groups.select(GROUPS.names)
     origins = set(pois["origin"].to_pylist())
     origin: Origin = next((o for o in get_args(Origin) if o in origins), "discovered")
     rows = []
@@ -139,7 +143,7 @@ def _figures(errors: np.ndarray, claimed: np.ndarray, radius: np.ndarray) -> Fig
     }
 
 
-def _match(snapshot: Snapshot, truth: pa.Table, uri: str) -> pa.Table:
+def match_pois(snapshot: Snapshot, truth: pa.Table, uri: str) -> pa.Table:
     """For each true name, the largest POI of that very name, else of that spelling or alias."""
     names = truth["name"].to_pylist()
     wanted = {key_of(name) for name in names}
@@ -164,7 +168,7 @@ def _match(snapshot: Snapshot, truth: pa.Table, uri: str) -> pa.Table:
     return pa.Table.from_pylist(list(map(best, names)), snapshot.schema("pois"))
 
 
-def _groups(snapshot: Snapshot, pois: pa.Table) -> pa.Table:
+def groups_of(snapshot: Snapshot, pois: pa.Table) -> pa.Table:
     """The rows that the pipeline located these POIs from."""
     members = _having(snapshot, "members", "poi_id", pois["poi_id"])
     # `locate` stores a record a place, `run` a catalog that also says where the pixels are.

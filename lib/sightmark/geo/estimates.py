@@ -42,9 +42,9 @@ def estimate(groups: Groups, origin: Origin, options: LocateOptions) -> Estimate
         groups.points[rows], votes.weight, votes.relevance, voters, starts, known, settings
     )
     evidence = weigh_evidence(groups, votes, found, settings)
-    error_m = evidence.error_m()
+    error_m, radius_m = evidence.error_m(), evidence.half_m.copy()
     if settings.use_scale:
-        _refine_by_scale(groups, votes, found, error_m)
+        _refine_by_scale(groups, votes, found, error_m, radius_m)
     # A visual cluster shows one object, however far apart its cameras stood.
     is_area = evidence.is_area & (origin != "discovered")
     ambiguous = (found.rivalry >= settings.ambiguous_ratio) & ~is_area
@@ -59,7 +59,7 @@ def estimate(groups: Groups, origin: Origin, options: LocateOptions) -> Estimate
     status, reason = _verdicts(
         groups, evidence, is_area, ambiguous, error_m, from_known_m, settings
     )
-    radius_m = np.where(is_area, evidence.area_m, evidence.half_m)
+    radius_m = np.where(is_area, evidence.area_m, radius_m)
     return Estimates(position, error_m, radius_m, runner_up, from_known_m, status, reason)
 
 
@@ -72,7 +72,9 @@ def _telling_names(groups: Groups, origin: Origin, known: np.ndarray) -> pa.Arra
     return pc.if_else(np.isnan(known[:, 0]), qualifiers, None)
 
 
-def _refine_by_scale(groups: Groups, votes: Votes, found: Consensus, error_m: np.ndarray) -> None:
+def _refine_by_scale(
+    groups: Groups, votes: Votes, found: Consensus, error_m: np.ndarray, radius_m: np.ndarray
+) -> None:
     """Moves, in place, the landmarks whose apparent scales say where they stand."""
     rows = groups.geotagged
     scale, focal = (numbers(groups.photos, name)[rows] for name in ("scale", "focal_35mm"))
@@ -81,8 +83,17 @@ def _refine_by_scale(groups: Groups, votes: Votes, found: Consensus, error_m: np
         own = slice(starts[g], starts[g + 1])
         points = groups.points[rows[own]]
         ranged = range_landmark(found.position[g], points, scale[own], focal[own], votes.trust[own])
-        if ranged is not None:
-            found.position[g], error_m[g], found.runner_up[g], found.rivalry[g] = ranged
+        if ranged is None:
+            continue
+        found.position[g], error_m[g], radius_m[g] = (
+            ranged.position,
+            ranged.error_m,
+            ranged.radius_m,
+        )
+        # A rival within sight is only another viewpoint; one beyond it is a look-alike.
+        beyond = distance_m(ranged.position, found.runner_up[g]) > ranged.sight_m
+        if not beyond or found.rivalry[g] < ranged.rivalry:
+            found.runner_up[g], found.rivalry[g] = ranged.mirror, ranged.rivalry
 
 
 def _verdicts(

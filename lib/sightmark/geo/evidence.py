@@ -29,8 +29,8 @@ class Evidence(NamedTuple):
     is_area: np.ndarray
     area_m: np.ndarray  # the radius that holds 80% of the votes in this city
 
-    def error_m(self, calibration: float = 1.0) -> np.ndarray:
-        """The radius that holds 90% of true positions; fitted by benchmarks/localization.py.
+    def error_m(self) -> np.ndarray:
+        """The radius that holds 90% of true positions, as docs/localization.md measures.
 
         Its terms: cameras stand off a landmark, more so where they are spread out; nobody may
         stand near it; few users agree by chance; and geotags are no better than they say.
@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
         standing_off = 20 * (self.half_m + 10) ** 0.3
         few_users = 300 / np.maximum(self.users, 1)
         squares = standing_off**2 + (self.quarter_m / 2) ** 2 + few_users**2
-        return np.sqrt(calibration**2 * squares + (2 * self.coarseness_m) ** 2)
+        return np.sqrt(squares + (2 * self.coarseness_m) ** 2)
 
 
 def weigh_evidence(

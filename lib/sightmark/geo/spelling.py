@@ -36,7 +36,8 @@ class Texts(NamedTuple):
         _, offsets, data = array.buffers()
         bounds = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
         # Copies, because Numba would compile every kernel again for read-only arrays.
-        return cls(np.frombuffer(data or b"", np.uint8).copy(), bounds.copy())
+        used = np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]
+        return cls(used.copy(), bounds - bounds[0])
 
     def to_arrow(self) -> pa.Array:
         return pa.LargeStringArray.from_buffers(
@@ -64,13 +65,20 @@ def key_of(text: str) -> str:
 
 
 def fold(column: pa.Array | pa.ChunkedArray) -> Texts:
-    """`fold_character` over a column, at the speed of a copy."""
+    """`fold_character` over a column, at nearly the speed of a copy."""
     texts = Texts.of(column)
-    codes = np.flatnonzero(_characters_in(texts.data))
-    spellings = Texts.of(pa.array([fold_character(chr(code)) for code in codes], pa.string()))
+    wide = texts.data[texts.data >= 0x80].tobytes().decode()
+    codes = np.frombuffer(wide.encode("utf-32-le"), np.uint32)
     slots = np.zeros(codes.max(initial=0) + 1, np.int32)
-    slots[codes] = np.arange(len(codes))
-    return Texts(*_replace(*texts, slots, *spellings))
+    slots[codes] = 1
+    distinct = np.flatnonzero(slots)
+    slots[distinct] = np.arange(len(distinct))
+    spellings = Texts.of(pa.array([fold_character(chr(code)) for code in distinct], pa.string()))
+    size = len(texts.data) + np.diff(spellings.offsets)[slots[codes]].sum()
+    narrow = np.array([ord(fold_character(chr(code)) or "\0") for code in range(0x80)], np.uint8)
+    data, offsets = np.empty(size + 1, np.uint8), np.zeros_like(texts.offsets)
+    _replace(*texts, narrow, slots[codes], *spellings, data, offsets)
+    return Texts(data[: offsets[-1]], offsets)
 
 
 def title_and_tags(photos: pa.Table | pa.RecordBatch) -> Texts:
@@ -97,45 +105,26 @@ def extend_hash(value: np.uint64, byte: np.uint8) -> np.uint64:
 
 
 @kernel
-def _character_at(data: np.ndarray, at: int) -> tuple[int, int]:
-    """The code point that starts here, and where the next one starts."""
-    code = int(data[at])
-    if code < 0x80:
-        return code, at + 1
-    length = 2 if code < 0xE0 else 3 if code < 0xF0 else 4
-    code &= 0x7F >> length
-    end = min(at + length, len(data))
-    for following in range(at + 1, end):
-        code = (code << 6) | (int(data[following]) & 0x3F)
-    return min(code, 0x10FFFF), end
-
-
-@kernel
-def _characters_in(data: np.ndarray) -> np.ndarray:
-    seen = np.zeros(0x110000, np.bool_)
-    at = 0
-    while at < len(data):
-        code, at = _character_at(data, at)
-        seen[code] = True
-    return seen
-
-
-@kernel
 def _replace(
-    data: np.ndarray, offsets: np.ndarray, slots: np.ndarray, new: np.ndarray, bounds: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    size, at = 0, offsets[0]
-    while at < offsets[-1]:
-        code, at = _character_at(data, at)
-        size += bounds[slots[code] + 1] - bounds[slots[code]]
-    result, ends = np.empty(size, np.uint8), np.zeros(len(offsets), np.int64)
-    size = 0
+    data: np.ndarray,
+    offsets: np.ndarray,
+    narrow: np.ndarray,
+    wide: np.ndarray,
+    spellings: np.ndarray,
+    bounds: np.ndarray,
+    result: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    """`narrow` maps an ASCII byte, or drops it; `wide` has the spelling of each other character."""
+    size = seen = 0
     for i in range(len(offsets) - 1):
-        at = offsets[i]
-        while at < offsets[i + 1]:
-            code, at = _character_at(data, at)
-            for source in range(bounds[slots[code]], bounds[slots[code] + 1]):
-                result[size] = new[source]
-                size += 1
+        for byte in data[offsets[i] : offsets[i + 1]]:
+            if byte < 0x80:
+                result[size] = narrow[byte]
+                size += narrow[byte] != 0
+            elif byte >= 0xC0:  # the first byte of a character
+                for source in range(bounds[wide[seen]], bounds[wide[seen] + 1]):
+                    result[size] = spellings[source]
+                    size += 1
+                seen += 1
         ends[i + 1] = size
-    return result, ends

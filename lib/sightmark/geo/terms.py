@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import takewhile
 
 from sightmark.geo.spelling import key_of
 from sightmark.geo.tables import SEPARATOR
@@ -39,6 +40,15 @@ def terms_of(title: str | None, tags: str | None) -> dict[str, str]:
         for key, spelling in terms.items()
         if len(key) > 2 and not _FUNCTION_WORD.fullmatch(key) and not _NOISE.fullmatch(key)
     }
+
+
+def opening_terms(title: str | None) -> Iterator[tuple[str, str]]:
+    """The phrases that start the title."""
+    phrases = _phrases(title or "")
+    first = next(phrases, None)
+    if first is not None:
+        yield first
+        yield from takewhile(lambda phrase: phrase[0].startswith(first[0]), phrases)
 
 
 def _phrases(title: str) -> Iterator[tuple[str, str]]:

@@ -49,4 +49,6 @@ def best_groups(located: DataFrame) -> DataFrame:
 
 def _members(located: DataFrame) -> DataFrame:
     members = F.inline(F.arrays_zip("photo_ids", "closeness", "scales"))
-    return located.select("poi_id", "status", members.alias("photo_id", "closeness", "scale"))
+    rows = located.select("poi_id", "status", members.alias("photo_id", "closeness", "scale"))
+    # pandas turns a null inside an array into NaN.
+    return rows.withColumns({name: F.nanvl(name, F.lit(None)) for name in ("closeness", "scale")})
