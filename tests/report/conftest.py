@@ -3,9 +3,7 @@
 # ruff: noqa: C408  (rows read best with keywords)
 import io
 import shutil
-import sys
 from datetime import datetime
-from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -118,8 +116,7 @@ def town():
 def inliers(monkeypatch):
     """Planted inliers, as fractions of each photo, in place of matching real features."""
     points = np.array([[0.25, 0.1, 0.5, 0.2], [0.5, 0.5, 0.75, 0.6], [1.0, 0.9, 0.0, 1.0]])
-    matcher = SimpleNamespace(inlier_points=lambda a, b: points)
-    monkeypatch.setitem(sys.modules, "sightmark.vision.pairs", matcher)
+    monkeypatch.setattr("sightmark.vision.pairs.inlier_points", lambda a, b: points)
     return points
 
 

@@ -5,7 +5,7 @@ import re
 from datetime import datetime
 
 STATUSES = {
-    "located": "The geotags agree on one place.",
+    "located": "The photos agree on one place.",
     "uncertain": "The evidence for this position is weak.",
     "ambiguous": "Two distant places compete for this name. This is the one with more support.",
     "area": "This name covers a whole area, not one spot.",
