@@ -77,7 +77,7 @@ def _refine_by_scale(
 ) -> None:
     """Moves, in place, the landmarks whose apparent scales say where they stand."""
     rows = groups.geotagged
-    scale, focal = (numbers(groups.photos, name)[rows] for name in ("scale", "focal_35mm"))
+    scale, focal = groups.scale[rows], numbers(groups.photos, "focal_35mm")[rows]
     starts = groups.starts(rows)
     for g in np.flatnonzero(np.bincount(groups.group[rows], scale > 0) >= FEWEST_VIEWS):
         own = slice(starts[g], starts[g + 1])

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from sightmark.geo.estimates import estimate
-from sightmark.geo.groups import Groups, numbers, run_starts
+from sightmark.geo.groups import Groups, run_starts
 from sightmark.geo.options import LocateOptions
 from sightmark.geo.sphere import distance_m
 
@@ -23,7 +23,7 @@ def find_examples(sample: pa.Table, options: LocateOptions) -> pa.Table:
     groups = Groups.of(sample)
     found = estimate(groups, "discovered", options.model_copy(update={"method": "sightmark"}))
     distance = distance_m(groups.points, found.position[groups.group])
-    scale = np.where(np.isnan(distance), numbers(groups.photos, "scale"), np.nan)
+    scale = np.where(np.isnan(distance), groups.scale, np.nan)
     close = (distance < options.paper.close_m) | (scale > _SCALE_MARGIN)
     far = (distance > options.paper.far_m) | (scale < 1 / _SCALE_MARGIN)
     # The photos of a bulk upload share one position, which most of them were not taken at.

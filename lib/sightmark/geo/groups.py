@@ -64,6 +64,12 @@ class Groups:
         """Numbers the users of each group. Without a user, each distinct geotag stands for one."""
         return run_numbers(self.group, self.user, np.where(self.user == 0, self.spot, self.user))
 
+    @cached_property
+    def scale(self) -> np.ndarray:
+        """NaN where it is unknown."""
+        scale = numbers(self.photos, "scale")
+        return np.where(np.isfinite(scale) & (scale > 0), scale, np.nan)
+
     def starts(self, photos: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Where each group starts among these photos, and where the last ends."""
         return np.searchsorted(self.group[photos], np.arange(len(self) + 1))

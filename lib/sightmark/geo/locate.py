@@ -68,7 +68,7 @@ def _names(groups: Groups, origin: Origin) -> dict[str, pa.Array]:
 def _closeness(groups: Groups, found: Estimates) -> np.ndarray:
     """By the method's ranker, else by apparent scale, else by the distance of the geotag."""
     scores, _ = closeup_scores(groups)
-    scale = numbers(groups.photos, "scale")
+    scale = groups.scale
     by_scale = scale / (1 + scale)  # the cover, a typical view, gets one half
     distance = distance_m(groups.points, found.position[groups.group])
     by_distance = 1 / (1 + distance / _HALF_CLOSE_M)
@@ -80,7 +80,8 @@ def _covers(groups: Groups, closeness: np.ndarray) -> pa.Array:
     covers = np.full(len(groups), -1)
     if len(closeness):
         typicality = numbers(groups.photos, "typicality")
-        merit = closeness if np.isnan(typicality).all() else typicality
+        typical = np.bincount(groups.group, ~np.isnan(typicality))[groups.group] > 0
+        merit = np.where(typical, typicality, closeness)
         merit = np.nan_to_num(merit, nan=-np.inf)
         first = run_starts(groups.group)
         highest = np.maximum.reduceat(merit, np.flatnonzero(first))[np.cumsum(first) - 1]
