@@ -6,10 +6,12 @@ import pytest
 from sightmark.database.schemas import CATALOG
 from sightmark.errors import InputError
 from sightmark.sources.columns import TableOptions
+from sightmark.sources.images import ImageOptions
 from sightmark.sources.photos import content_hash, load_photos
+from sightmark.sources.tally import Tally
 from sightmark.stages.ingest.catalog import build_catalog
 from sightmark.stages.ingest.context import Ingest, fingerprint, open_gazetteer, open_metadata
-from sightmark.stages.ingest.files import described, find_photos, preview_files, scan_files
+from sightmark.stages.ingest.files import _Scan, described, find_photos, preview_files, scan_files
 from sightmark.stages.ingest.records import read_places, read_records
 
 OPTIONS = TableOptions()
@@ -163,9 +165,9 @@ def test_dataframes_of_paths_and_of_bytes(job, spark, jpeg, write):
 def test_records_keep_each_photo_once_a_place_in_any_order(job, write):
     lines = ["1,A,1,1", "1,B,1,1", "1,A,,", "2,,2,2", ",A,3,3", ",A,3,3", ",B,4,4"]
 
-    def read(lines):
+    def read(lines, purged=()):
         path = write("a.csv", "\n".join(["id,Site,lat,lon", *lines]))
-        return read_records(job, open_metadata([path], OPTIONS, "site", need_positions=True))
+        return read_records(job, open_metadata([path], OPTIONS, "site", True), purged)
 
     result = read(lines)
     assert rows(job, result, "place", "lat", "is_first") == [
@@ -174,6 +176,8 @@ def test_records_keep_each_photo_once_a_place_in_any_order(job, write):
     ]  # fmt: skip
     assert len(set(rows(job, result, "photo_id"))) == result.counts["photos"] == 5
     assert read(lines[::-1]).table.digest == result.table.digest
+    assert read(lines, purged={"1"}).counts == {"photos": 4, "geotags": 4}
+    assert read([]).table.rows == 0
 
 
 def test_a_fault_beyond_the_first_rows_reaches_the_driver(job, write):
@@ -194,3 +198,12 @@ def test_a_gazetteer_is_checked_against_the_photos(job, spark, write):
     assert rows(job, result, "name", "lat") == [("A", 50.99)]
     with pytest.raises(InputError, match="swapped"):
         read("id,name,lat,lon\n1,A,13.7,51.05\n")
+
+
+def test_a_photo_that_the_listing_missed_is_kept_unless_it_is_gone(jpeg, write, tmp_path):
+    scan = _Scan(find_photos([tmp_path]), ImageOptions(), OPTIONS, frozenset(), reads=True)
+    there, gone = (
+        {"uri": str(path)} for path in (write("a/x.jpg", jpeg()), tmp_path / "a/gone.jpg")
+    )
+    assert scan.rows([there], Tally()) == [there]
+    assert scan.rows([gone], Tally()) == []

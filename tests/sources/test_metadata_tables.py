@@ -218,6 +218,7 @@ LAUGHS = '<!DOCTYPE p [<!ENTITY a "ha"><!ENTITY b "&a;&a;">]><p><photo id="&b;"/
         ("a.csv", "id,lat,lon\n1.43041E+15,51,13\n", "lost digits"),
         ("a.csv", "id,taken\n1,01/02/2024\n", "day_first"),
         ("a.csv", "id,title\n1," + "x" * 20_000 + "\n", "max_row_mb"),
+        ("a.csv", "id" + ",c" * 5_000, "5,000 columns"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-20], "cannot be read"),
         ("a.parquet", b"PAR1 and no more", "cannot be read"),
         ("a.json", '{"stat": "fail", "message": "Invalid API Key"}', "Invalid API Key"),

@@ -12,12 +12,15 @@ from sightmark.options import Options
 
 Names = Mapping[str, Sequence[str]]
 
+MAX_COLUMNS = 5_000
+
 # For each field, its names from the most to the least preferred. Case and punctuation are ignored.
 _POSITION = {
     "lat": "lat latitude gps_latitude gps_lat location_latitude location_lat geo_lat "
-    "geo_latitude decimal_latitude lat_deg latitude_deg y",
+    "geo_latitude decimal_latitude lat_deg latitude_deg geometry_y y",
     "lon": "lon lng long longitude gps_longitude gps_lon gps_lng location_longitude location_lon "
-    "location_lng geo_lon geo_lng geo_longitude decimal_longitude lon_deg longitude_deg x",
+    "location_lng geo_lon geo_lng geo_longitude decimal_longitude lon_deg longitude_deg "
+    "geometry_x x",
     "geometry": "geometry geom wkt the_geom wkb_geometry",
 }
 _METADATA = {

@@ -20,11 +20,12 @@ import pyarrow.csv
 from sightmark.errors import InputError
 from sightmark.sources import values
 from sightmark.sources.blocks import Part, blocks
-from sightmark.sources.columns import normalize, squash
+from sightmark.sources.columns import MAX_COLUMNS, normalize, squash
 from sightmark.sources.tally import Tally
 
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_LINES = 100
+_MAX_LINES_PER_ROW = 500  # in a faulty block, where each open quote makes the parser look ahead
 _TOTALS = r"(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt):?\s*$"
 _UNIT = r"(?i)^\s*[\[(]?(°[NE]?|deg(rees?)?|mm?|km|kg|s|%|-)[\])]?\s*$"
 _YFCC = (
@@ -105,6 +106,8 @@ def _find_dialect(head: bytes, expected: frozenset[str]) -> _Dialect:
             "No row of column names was found. Add one, such as `photo_id,lat,lon`; only YFCC100M "
             "and GeoNames files, unedited, need none."
         )
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"The table has over {MAX_COLUMNS:,} columns. Leave out those not needed.")
     names = [normalize(name) or f"column_{i + 1}" for i, name in enumerate(header)]
     return _Dialect(delimiter, names, header, start + sum(map(len, lines[:stop])))
 
@@ -147,6 +150,9 @@ def _parse_by_line(block: bytes, dialect: _Dialect, tally: Tally) -> pa.RecordBa
     csv.field_size_limit(max(csv.field_size_limit(), len(block)))
     while number < len(lines):
         line = lines[number].rstrip("\r\n")
+        if not line.strip():
+            number += 1
+            continue
         row, used = _row_at(lines, number, dialect.delimiter) if dialect.header else ([], 1)
         if len(row) < width or any(row[width:]):
             row, used = line.split(dialect.delimiter), 1  # its quotes may be plain text
@@ -164,7 +170,7 @@ def _row_at(
     lines: list[str], number: int, delimiter: str, strict: bool = True
 ) -> tuple[list[str], int]:
     """The row that starts at this line, and how many lines it takes. Empty if it is malformed."""
-    ahead = (lines[i] for i in range(number, len(lines)))
+    ahead = (lines[i] for i in range(number, min(number + _MAX_LINES_PER_ROW, len(lines))))
     reader = csv.reader(ahead, delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
         return next(reader), reader.line_num

@@ -18,14 +18,13 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from sightmark.errors import InputError
 from sightmark.sources.blocks import Part, blocks, open_stream
-from sightmark.sources.columns import normalize
+from sightmark.sources.columns import MAX_COLUMNS, normalize
 from sightmark.sources.tally import Tally
 from sightmark.sources.values import ITEM
 
 Record = dict[str, str]
 
 _RECORDS_PER_BATCH = 5_000
-_MAX_COLUMNS = 5_000
 _MAX_DEPTH = 4
 _WRAPPERS = ("features", "photos", "photoset", "photo", "items", "results", "records", "data")
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
@@ -124,7 +123,7 @@ def to_batches(records: Iterable[Record]) -> Iterator[pa.RecordBatch]:
     remaining = iter(records)
     while chunk := list(itertools.islice(remaining, _RECORDS_PER_BATCH)):
         names = dict.fromkeys(name for record in chunk for name in record)
-        if len(names) > _MAX_COLUMNS:
+        if len(names) > MAX_COLUMNS:
             raise InputError("The records share no fields. Give a list of records, one a photo.")
         yield pa.record_batch(
             {name: _column([record.get(name) for record in chunk]) for name in names}
@@ -184,11 +183,11 @@ def _tag(element: Element) -> str:
 def _as_json(element: Element) -> dict[str, Any]:
     """The element as Flickr's JSON would have it."""
     fields: dict[str, Any] = dict(element.attrib)
+    repeated: dict[str, list[Any]] = {}
     for child in element:
-        if _tag(child) in ("tag", "url"):
-            fields[_tag(child)] = [_as_json(same) for same in element.findall(child.tag)]
-            if _tag(element) != "photo":
-                break
+        if _tag(child) == "tag" or _tag(element) == "urls":
+            fields[_tag(child)] = repeated.setdefault(_tag(child), [])
+            fields[_tag(child)].append(_as_json(child))
         else:
             fields[_tag(child)] = _as_json(child)
     if text := (element.text or "").strip():

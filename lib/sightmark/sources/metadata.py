@@ -80,7 +80,9 @@ class MetadataLayout(Layout):
             elif field == "focal_35mm":
                 lengths, bad = values.numbers(column)
                 tally.add("bad_focal_lengths", bad.true_count, values.first(column, bad))
-                row[field] = values.keep(lengths, pc.greater(lengths, 0))
+                row[field] = values.keep(
+                    lengths, pc.and_(pc.greater(lengths, 0), pc.less(lengths, 1e5))
+                )
         return pa.record_batch(
             [row.get(field.name, pa.nulls(len(batch))).cast(field.type) for field in METADATA],
             METADATA,

@@ -23,7 +23,8 @@ def read_positions(
         lat, lon = (array.to_numpy(zero_copy_only=False) for array in (lats, lons))
         given = pc.or_(bad_lat, bad_lon).to_numpy(zero_copy_only=False)
     elif "geometry" in cells:
-        shown = [getattr(cells["geometry"], "storage", cells["geometry"])]  # of GeoArrow's type
+        shapes = getattr(cells["geometry"], "storage", cells["geometry"])  # of GeoArrow's type
+        shown = [shapes if values.is_bytes(shapes.type) else values.texts(shapes)]
         lat, lon = _centres(shown[0])
         given = (
             pc.greater(pc.binary_length(shown[0]), 0)
@@ -35,7 +36,9 @@ def read_positions(
     given = (given | ~np.isnan(lat) | ~np.isnan(lon)) & ~((lat == 0) & (lon == 0))
     good = given & (abs(lat) <= 90) & (abs(lon) <= 180)
     if len(bad := np.flatnonzero(given & ~good)):
-        example = " ".join(str(column[bad[0]].as_py()) for column in shown)
+        example = " ".join(
+            values.as_text(column.take(bad[:1]))[0].as_py() or "" for column in shown
+        )
         tally.add("bad_positions", len(bad), example)
     tally.add("positions", int(good.sum()))
     tally.add(
@@ -91,14 +94,14 @@ def compare_areas(name: str, places: np.ndarray, photos: np.ndarray) -> list[str
     return [f"{name}: no place lies near any photo."]
 
 
+@np.errstate(all="ignore")
 def _centres(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """The centroids of WKB, WKT or GeoJSON geometries; NaN where there is none."""
     import shapely
 
-    if pa.types.is_binary(cells.type) or pa.types.is_large_binary(cells.type):
+    if values.is_bytes(cells.type):
         shapes = shapely.from_wkb(cells.to_numpy(zero_copy_only=False), on_invalid="ignore")
     else:
-        cells = values.texts(cells)
         is_json = pc.starts_with(cells, "{").fill_null(False).to_numpy(zero_copy_only=False)
         texts = cells.to_numpy(zero_copy_only=False)
         shapes = np.empty(len(texts), object)

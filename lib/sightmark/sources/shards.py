@@ -119,7 +119,7 @@ def photo_column(schema: pa.Schema) -> str | None:
 def _is_bytes(kind: Any) -> bool:
     if pa.types.is_struct(kind):
         return "bytes" in kind.names and _is_bytes(kind.field("bytes").type)
-    return pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
+    return values.is_bytes(kind)
 
 
 def _with_sidecar(record: Record | None, extension: str, data: bytes) -> Record | None:

@@ -7,7 +7,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,13 +36,21 @@ def as_text(cells: pa.Array) -> pa.Array:
         return as_text(
             pa.array([pairs and [value for _, value in pairs] for pairs in cells.to_pylist()])
         )
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        if pa.types.is_nested(kind.value_type):
+    if pa.types.is_nested(kind):
+        if pa.types.is_nested(getattr(kind, "value_type", kind)):
             return pa.nulls(len(cells), pa.string())
-        lists = cells.cast(pa.list_(pa.string()))
-        lists = pa.ListArray.from_arrays(lists.offsets, lists.values.fill_null(""))
+        lists = cells.cast(pa.list_(kind.value_type))
+        lists = pa.ListArray.from_arrays(lists.offsets, as_text(lists.values).fill_null(""))
         return pc.binary_join_element_wise("", pc.binary_join(lists, ITEM), ITEM)
+    if is_bytes(kind):  # as older writers of Parquet store text
+        return pa.array([b and b.decode(errors="replace") for b in cells.to_pylist()], pa.string())
+    if isinstance(kind, pa.BaseExtensionType):  # such as a UUID
+        return pa.array([cell and str(cell) for cell in cells.to_pylist()], pa.string())
     return cells.cast(pa.string())
+
+
+def is_bytes(kind: pa.DataType) -> bool:
+    return pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
 
 
 def texts(cells: pa.Array) -> pa.Array:
@@ -176,10 +183,10 @@ def keep(cells: pa.Array, mask: pa.Array) -> pa.Array:
     return pc.if_else(mask, cells, pa.scalar(None, cells.type))
 
 
-def first(cells: pa.Array, mask: pa.Array) -> Any:
-    """The first cell where the mask is true, or None."""
+def first(cells: pa.Array, mask: pa.Array) -> str | None:
+    """The text of the first cell where the mask is true, or None."""
     position = pc.index(mask, True).as_py()
-    return cells[position].as_py() if position >= 0 else None
+    return as_text(cells.slice(position, 1))[0].as_py() if position >= 0 else None
 
 
 def replaced(values: pa.Array, mask: pa.Array, cells: pa.Array, read: Callable) -> pa.Array:

@@ -49,7 +49,7 @@ def build_catalog(
     for by_path in (has_paths, not has_paths):
         tallies = Tallies(job.spark)
         photos = _with_unique_ids(job, _described(job, files, metadata, by_path, tallies), previous)
-        table = store(without_purged(photos, purged_ids), job.root, "catalog", CATALOG)
+        table = store(_without_purged(photos, purged_ids), job.root, "catalog", CATALOG)
         notes, tally = checked(metadata, tallies), tallies.total()
         if not files.rows or not tally.counts["rows"] or tally.counts["described"]:
             break
@@ -74,7 +74,7 @@ def build_catalog(
     return Ingested(table, counts, notes + tally.notes(), matched)
 
 
-def without_purged(photos: DataFrame, purged_ids: Collection[str]) -> DataFrame:
+def _without_purged(photos: DataFrame, purged_ids: Collection[str]) -> DataFrame:
     if not purged_ids:
         return photos
     purged = photos.sparkSession.createDataFrame(pa.table({"photo_id": sorted(purged_ids)}))

@@ -1,19 +1,41 @@
 """Tables that stand alone: metadata without pixels, and the gazetteer."""
 
+import itertools
+import math
 from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from operator import itemgetter
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sightmark.database.manifest import Table
-from sightmark.database.schemas import CATALOG, DESCRIPTION, GAZETTEER
-from sightmark.engine.tables import store
-from sightmark.sources.metadata import METADATA
+from sightmark.database.schemas import GAZETTEER
+from sightmark.database.segments import Segment, write_segment
+from sightmark.engine.tables import Batches, digest, store
+from sightmark.sources.blocks import COMPRESSED
+from sightmark.sources.listing import suffix
 from sightmark.sources.positions import compare_areas, degree_cells
-from sightmark.stages.ingest.catalog import without_purged
-from sightmark.stages.ingest.context import Ingest, Ingested, Opened, Tallies, checked, read_rows
+from sightmark.sources.records import KEYED, RECORDS, buckets, distinct, keyed
+from sightmark.sources.tally import Tally
+from sightmark.stages.ingest.context import (
+    Ingest,
+    Ingested,
+    Opened,
+    Tallies,
+    checked,
+    map_batches,
+    read_rows,
+)
 
-# One row a photo and place. `is_first` is true on exactly one row of each photo.
-RECORDS = pa.schema([*CATALOG, ("place", pa.string()), ("is_first", pa.bool_())])
+__all__ = ["RECORDS", "read_places", "read_records"]
+
+_PACKETS = pa.schema([("bucket", pa.int32()), ("rows", pa.binary())])
+_WRITTEN = pa.schema([("path", pa.string()), ("rows", pa.int64()), ("bytes", pa.int64())])
+_BUCKET_BYTES = 64 << 20  # of text; a task holds one bucket at a time
+_COMPRESSION = 6  # about what text gains
+_BUCKETS_PER_TASK_OF_A_FRAME = 16  # whose size is not known
 
 
 def read_records(
@@ -21,41 +43,69 @@ def read_records(
 ) -> Ingested:
     """Stores the `RECORDS` table.
 
-    A row with no id and no path gets an id from its content. Such rows that are alike in every
-    cell, as in a bulk upload, are still so many photos.
+    The rows of a photo must meet. They cross the shuffle as packets of Arrow data, a packet for
+    each block and bucket of photos, so that the JVM never handles a row.
     """
-    tallies = Tallies(job.spark)
-    described = [name for name, _ in DESCRIPTION]
-    rows = read_rows(job, metadata, tallies, METADATA).selectExpr(
-        "*",
-        "coalesce(photo_id, path) as given_id",
-        f"xxhash64(place, path, {', '.join(described)}) as content",
-        f"{' + '.join(f'int({name} is null)' for name in described)} as gaps",
-    )
-    rows = rows.selectExpr("*", "coalesce(given_id, concat('row-', lower(hex(content)))) as key")
-    same = "over (partition by key order by place nulls last, lat is null, gaps, content)"
-    rows = rows.repartition(job.tasks, "key").selectExpr(
-        "*", f"row_number() {same} as nth", f"lag(place) {same} as place_above"
-    )
-    rows = rows.where("given_id is null or nth = 1 or not place <=> place_above").selectExpr(
-        "if(given_id is null and nth > 1, concat(key, '-', nth), key) as photo_id",
-        "given_id is null or nth = 1 as is_first",
-        "path",
-        "place",
-        *described,
-    )
-    table = store(without_purged(rows, purged_ids), job.root, "records", RECORDS)
+    tallies, root, count = Tallies(job.spark), job.root, _bucket_count(job, metadata)
+    purged = sorted(purged_ids)
+
+    def pack(batch: pa.RecordBatch, _: int, __: Tally) -> pa.RecordBatch:
+        rows = keyed(batch)
+        bucket = buckets(rows, count)
+        order = np.argsort(bucket, kind="stable")
+        numbers, starts, sizes = np.unique(bucket[order], return_index=True, return_counts=True)
+        rows = rows.take(order)
+        packets = [_packed(rows.slice(*span)) for span in zip(starts, sizes, strict=True)]
+        return pa.record_batch([numbers, packets], _PACKETS)
+
+    def unpack(batches: Batches, tally: Tally) -> Batches:
+        packets = (packet for batch in batches for packet in batch.to_pylist())
+        for _, same in itertools.groupby(packets, itemgetter("bucket")):
+            parts = [pa.ipc.open_stream(packet["rows"]).read_next_batch() for packet in same]
+            rows, checksum = distinct(pa.Table.from_batches(parts))
+            tally.add("checksum", checksum)
+            tally.add("repeated_rows", sum(map(len, parts)) - len(rows))
+            if purged:
+                rows = rows.filter(pc.invert(pc.is_in(rows["photo_id"], pa.array(purged))))
+            tally.add("photos", rows["is_first"].true_count)
+            tally.add("geotags", pc.and_(rows["is_first"], rows["lat"].is_valid()).true_count)
+            yield rows
+
+    def write(batches: Batches) -> Batches:
+        with tallies.task("records") as tally:
+            if segment := write_segment(root, "records", RECORDS, unpack(batches, tally)):
+                yield pa.RecordBatch.from_pylist([asdict(segment)], _WRITTEN)
+
+    packets = read_rows(job, metadata, tallies, _PACKETS, pack)
+    together = packets.repartitionById(job.tasks, "bucket").sortWithinPartitions("bucket")
+    segments = [Segment(*row) for row in map_batches(together, write, _WRITTEN).collect()]
 
     notes, tally = checked(metadata, tallies), tallies.total()
-    counts = {"photos": 0, "geotags": 0}
-    for batch in job.stream(table, ["lat", "is_first"]):
-        lat = batch["lat"].filter(batch["is_first"])
-        counts["photos"] += len(lat)
-        counts["geotags"] += len(lat) - lat.null_count
-    if not purged_ids:
-        tally.add("repeated_rows", tally.counts["rows"] - table.rows)
+    table = Table(segments, digest(tally.counts["checksum"] % 2**64, purged))
+    counts = {kind: tally.counts[kind] for kind in ("photos", "geotags")}
     sources = {item.table.name: tallies.total(item.table.name).counts["rows"] for item in metadata}
     return Ingested(table, counts, notes + tally.notes(), sources)
+
+
+def _packed(rows: pa.RecordBatch) -> bytes:
+    packet, options = (
+        pa.BufferOutputStream(),
+        pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False),
+    )
+    with pa.ipc.new_stream(packet, KEYED, options=options) as stream:
+        stream.write_batch(rows)
+    return packet.getvalue().to_pybytes()
+
+
+def _bucket_count(job: Ingest, metadata: Sequence[Opened]) -> int:
+    size = sum(
+        file.size * (_COMPRESSION if suffix(file.uri) in {*COMPRESSED, ".parquet"} else 1)
+        for item in metadata
+        for file in item.table.files
+    )
+    frames = sum(item.frame is not None for item in metadata)
+    per_task = math.ceil(size / _BUCKET_BYTES / job.tasks) + frames * _BUCKETS_PER_TASK_OF_A_FRAME
+    return job.tasks * max(per_task, 1)
 
 
 def read_places(job: Ingest, gazetteer: Opened, photos: Table) -> Ingested:
