@@ -1,3 +1,6 @@
+from pathlib import Path
+
+import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 from tests.database.planted import (
@@ -10,8 +13,12 @@ from tests.database.planted import (
     pixel_stage,
 )
 
+from sightmark import storage
+from sightmark.database.layout import SPOOL
+from sightmark.database.manifest import Purge
 from sightmark.database.purge import purge
 from sightmark.database.rollback import rollback
+from sightmark.database.scrub import without_photos
 from sightmark.errors import InputError
 
 
@@ -51,8 +58,24 @@ def test_purge_before_the_first_snapshot(database):
     with pytest.raises(MemoryError), database.begin() as transaction:
         transaction.record("pixels", pixel_stage(database.root, ["secret", "a"]))
         raise MemoryError
+    spooled = database.layout.uri(SPOOL, "left by a killed run")
+    storage.write_bytes(spooled, b"the photo itself")
     purge(database, ["secret"])
     assert on_disk(database, "a") and not on_disk(database, "secret")
+    assert not Path(spooled).exists()
+
+
+@pytest.mark.parametrize(
+    ("columns", "kept"),
+    [
+        ({"src_hash": [7, 1, 1], "dst_hash": [1, 7, 2]}, [2]),
+        ({"photo_ids": [["a"], None, ["b", "secret"], []]}, [0, 1, 3]),
+        ({"relative_path": ["secret", "secret", "a"], "content_hash": [None, 1, None]}, [1, 2]),
+    ],
+)
+def test_intermediate_tables_are_purged_by_their_columns(columns, kept):
+    batch = pa.record_batch(columns)
+    assert without_photos(batch, Purge(frozenset({"secret"}), frozenset({7}))) == batch.take(kept)
 
 
 def test_a_mistyped_id_purges_nothing(database):

@@ -9,6 +9,7 @@ from sightmark.errors import InputError
 
 MARKER = "sightmark-database.json"
 JOURNAL = "journal.json"
+SPOOL = "incoming"  # the photos of a DataFrame, for the length of a run
 SNAPSHOTS, PURGES, LEASES, BLOBS, REPORTS = "snapshots", "purges", "leases", "blobs", "reports"
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pydantic import Field
 
 from sightmark import storage
-from sightmark.database.layout import BLOBS, JOURNAL, PURGES, REPORTS, SNAPSHOTS, Layout
+from sightmark.database.layout import BLOBS, JOURNAL, PURGES, REPORTS, SNAPSHOTS, SPOOL, Layout
 from sightmark.database.manifest import Manifest, now
 from sightmark.database.segments import DATA
 from sightmark.options import Options
@@ -50,6 +50,7 @@ def collect(layout: Layout, options: DatabaseOptions | None, check: Callable[[],
         for name in storage.list_names(layout.uri(folder))
         if name.startswith(storage.TEMPORARY_PREFIX)
     ]
+    staged += [layout.uri(SPOOL, name) for name in storage.list_names(layout.uri(SPOOL))]
     manifests, journal = layout.manifests(), layout.journal()
     leaving = {manifest.number for manifest in expired(manifests, options)} if options else set()
     check()

@@ -19,7 +19,8 @@ _ID_COLUMNS = ("photo_id", "src", "dst")
 _HASH_COLUMNS = ("content_hash", "src_hash", "dst_hash")
 _FILE_ID_COLUMNS = ("relative_path", "own_id")  # all that identifies a file that was never read
 _REFERENCE_COLUMNS = ("cover_photo", "duplicate_of")
-_KEY_COLUMNS = (*_ID_COLUMNS, *_HASH_COLUMNS, *_FILE_ID_COLUMNS, *_REFERENCE_COLUMNS)
+_ID_LIST = "photo_ids"  # only in intermediate tables, which the next run computes anew
+_KEY_COLUMNS = (*_ID_COLUMNS, *_HASH_COLUMNS, *_FILE_ID_COLUMNS, *_REFERENCE_COLUMNS, _ID_LIST)
 
 
 def without_photos(batch: pa.RecordBatch, purge: Purge) -> pa.RecordBatch:
@@ -30,8 +31,11 @@ def without_photos(batch: pa.RecordBatch, purge: Purge) -> pa.RecordBatch:
         if field.name not in _KEY_COLUMNS:
             continue
         column = batch.column(place)
-        # Ids are text and hashes are integers, also in a table that calls its hashes src and dst.
-        named = pc.is_in(column, hashes if pa.types.is_integer(field.type) else ids)
+        if field.name == _ID_LIST:
+            holders = pc.list_parent_indices(column).filter(pc.is_in(column.flatten(), ids))
+            named = pc.is_in(pa.array(range(len(column)), pa.int64()), holders)
+        else:
+            named = pc.is_in(column, hashes if pa.types.is_integer(field.type) else ids)
         if field.name in _REFERENCE_COLUMNS:
             batch = batch.set_column(place, field, pc.if_else(named, None, column))
             continue
