@@ -20,6 +20,7 @@ from tests.database.planted import (
 from sightmark import storage
 from sightmark.database import locks, retention
 from sightmark.database.manifest import RunReport, StageRecord, now
+from sightmark.database.reports import reporting_refusal
 from sightmark.database.retention import DatabaseOptions
 from sightmark.database.snapshots import Database
 from sightmark.errors import InputError, SightmarkError
@@ -95,6 +96,21 @@ def test_a_failed_run_is_reported_and_resumed_and_its_orphans_go(database):
         transaction.record("pixels", finished)
         assert transaction.commit({}).blob("model") == b"words"
     assert [each["status"] for each in reports(database)] == ["failed", "succeeded", "succeeded"]
+
+
+def test_a_refusal_before_the_lock_is_reported_where_there_is_a_database(database):
+    def refuse():
+        with pytest.raises(InputError, match="mounted"), reporting_refusal(database.layout, "run"):
+            raise InputError("not mounted")
+
+    refuse()
+    assert not Path(database.root).exists()
+    night(database, {})
+    refuse()
+    assert (reports(database)[-1]["status"], reports(database)[-1]["error"]) == (
+        "refused",
+        "not mounted",
+    )
 
 
 def test_a_run_without_changes_shares_every_file(database):

@@ -4,6 +4,10 @@ import botocore.session
 import psycopg
 import pytest
 from tests.services import servers
+from tests.services.city import inputs, sightmark, tables
+
+from sightmark.demo.city import CityOptions
+from sightmark.demo.folder import write_city
 
 
 @pytest.fixture(scope="session")
@@ -39,3 +43,20 @@ def postgis(postgres):
     with psycopg.connect(f"{postgres}/postgres", autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
     return f"{postgres}/{name}"
+
+
+@pytest.fixture(scope="session")
+def city(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("city")
+    write_city(folder, CityOptions(n_photos=60, n_landmarks=2, long_side_px=480))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def local_tables(city, tmp_path_factory):
+    """What an undisturbed first build gives in local mode."""
+    database = tmp_path_factory.mktemp("local")
+    sightmark("run", *inputs(city), "--out", database)
+    found = tables(database)
+    assert len(found["photos"]) == 60 and len(found["pois"]) >= 2
+    return found

@@ -35,6 +35,11 @@ class Snapshot:
         """The table's Parquet files, for other tools."""
         return [storage.join(self.root, segment.path) for segment in self.stored(table).segments]
 
+    def split(self, table: str) -> list["Snapshot"]:
+        """A view for each of the table's segments, in which the table has only that one."""
+        parts = ({table: Table([segment])} for segment in self.stored(table).segments)
+        return [Snapshot(self.root, self.manifest.with_tables(p), self._unapplied) for p in parts]
+
     def schema(self, table: str) -> pa.Schema:
         if segments := self.stored(table).segments:
             return segment_schema(self.root, segments[0])

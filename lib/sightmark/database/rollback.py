@@ -44,7 +44,6 @@ def rollback(
             "retired": _retired(current, target, set(after), successors, transaction.number),
         }
         stored = {name: _store(database.root, name, rows) for name, rows in tables.items()}
-        transaction.report.counts = {"photos": target.stored("photos").rows, "pois": len(after)}
         transaction.report.notes.append(f"Rolled back to snapshot {target.number}.")
         return transaction.commit_copy(target.manifest.with_tables(stored))
 

@@ -2,13 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
-from pyspark import inheritable_thread_target
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
@@ -16,7 +14,8 @@ from sightmark.database import schemas
 from sightmark.database.changes import COMPARED, ChangeOptions, describe_changes
 from sightmark.database.manifest import Table
 from sightmark.database.snapshots import Snapshot
-from sightmark.engine.tables import conform, from_arrow, load, spark_schema, store
+from sightmark.database.visible import public_schema
+from sightmark.engine.tables import conform, from_arrow, load, spark_schema, store, store_all
 from sightmark.sources.overrides import Override, combine
 
 # A row a group, with its id; and a row without a group for each id that retires.
@@ -69,7 +68,7 @@ def settle(
 
     def before(name: str, *columns: str) -> DataFrame:
         table = previous.stored(name) if previous else Table()
-        return load(spark, root, table, getattr(schemas, name.upper()), columns)
+        return load(spark, root, table, public_schema(name), columns)
 
     groups = pois.select(F.col("poi_id").alias("group_id"))
     has_past = previous is not None and previous.stored("pois").rows > 0
@@ -111,7 +110,7 @@ def settle(
         fates = fates.withColumns(dict.fromkeys(("before", "successor_id", "split_from"), nothing))
     frames["changes"] = _changes(fates, ChangeOptions(moved_m=options.moved_m))
     tables = {"retired": previous.stored("retired") if previous else Table()}
-    return Settled(tables | _store_all(frames, root), {_OFFSHOOTS: offshoots}, notes)
+    return Settled(tables | store_all(frames, root, public_schema), {_OFFSHOOTS: offshoots}, notes)
 
 
 def _stem(group: str, by_group: bool) -> Column:
@@ -259,15 +258,3 @@ def _pinned(pois: DataFrame, pins: Mapping[str, Override]) -> DataFrame:
             **{key: F.when(is_placed, new).otherwise(F.col(key)) for key, new in placed.items()},
         }
     )
-
-
-def _store_all(frames: dict[str, DataFrame], root: str) -> dict[str, Table]:
-    """Side by side: these jobs are short, and mostly wait for their turn or their plan."""
-    spark = frames["pois"].sparkSession
-
-    @inheritable_thread_target(spark)
-    def store_one(name: str) -> Table:
-        return store(frames[name], root, name, getattr(schemas, name.upper()))
-
-    with ThreadPoolExecutor(len(frames)) as pool:
-        return dict(zip(frames, pool.map(store_one, frames), strict=True))
