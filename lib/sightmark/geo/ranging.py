@@ -193,8 +193,14 @@ def _summarize(xy: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, float, np.
     if mass[smaller].sum() > 0.1 and mass[smaller | larger].sum() > 0.9:
         best, mirror = (_median(xy[cells], mass[cells]) for cells in (larger, smaller))
         rivalry = mass[smaller].sum() / mass[larger].sum()
-    error_m = np.quantile(np.hypot(*(xy - best).T), 0.9, weights=mass, method="inverted_cdf")
-    return best, float(np.hypot(error_m, _NEAREST_M)), mirror, rivalry
+    if np.hypot(*best) < _error_m(xy, mass, best) / 4:
+        best = np.zeros(2)  # too little reason to leave the cameras, as with a single viewpoint
+    return best, _error_m(xy, mass, best), mirror, rivalry
+
+
+def _error_m(xy: np.ndarray, mass: np.ndarray, position: np.ndarray) -> float:
+    radius = np.quantile(np.hypot(*(xy - position).T), 0.9, weights=mass, method="inverted_cdf")
+    return float(np.hypot(radius, _NEAREST_M))
 
 
 def _median(xy: np.ndarray, mass: np.ndarray) -> np.ndarray:
