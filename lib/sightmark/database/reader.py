@@ -40,6 +40,12 @@ class Snapshot:
         parts = ({table: Table([segment])} for segment in self.stored(table).segments)
         return [Snapshot(self.root, self.manifest.with_tables(p), self._unapplied) for p in parts]
 
+    def split(self, table: str) -> list["Snapshot"]:
+        """Views that each hold one segment of the table, for reading it in parallel."""
+        tables = [Table([segment]) for segment in self.stored(table).segments] or [Table()]
+        manifests = (self.manifest.with_tables({table: part}) for part in tables)
+        return [Snapshot(self.root, manifest, self._unapplied) for manifest in manifests]
+
     def schema(self, table: str) -> pa.Schema:
         if segments := self.stored(table).segments:
             return segment_schema(self.root, segments[0])

@@ -59,6 +59,43 @@ FEATURES = pa.schema(
 
 THUMBNAILS = pa.schema([("content_hash", _LONG), ("jpeg", pa.binary())])
 
+_GEOMETRY = [
+    ("inliers", _INT),
+    ("strength", _FLOAT),  # the inliers' weight: rare and unrepeated features weigh most
+    ("transform", pa.list_(_FLOAT)),  # 2 x 3 affine from src to dst, in frame diagonals
+    ("src_region", _LONG),  # the cells of an 8 x 8 grid that hold inliers, a bit each
+    ("dst_region", _LONG),
+]
+
+# Every verified pair of file contents, once, the lower hash first.
+PAIRS = pa.schema(
+    [
+        ("src_hash", _LONG),
+        ("dst_hash", _LONG),
+        *_GEOMETRY,
+        ("share", _FLOAT),  # inliers over the features of the photo that has fewer
+        ("is_copy", pa.bool_()),
+    ]
+)
+
+# The contents whose pairs have been looked for.
+SEARCHED = pa.schema([("content_hash", _LONG)])
+
+# A near copy or a frame of a burst (dst), and the content that stands for it (src).
+COPIES = pa.schema([("src_hash", _LONG), ("dst_hash", _LONG)])
+
+# A row for each cluster that a content shows.
+CLUSTERS = pa.schema(
+    [
+        ("content_hash", _LONG),
+        ("group_id", _TEXT),
+        ("role", _TEXT),
+        ("is_best", pa.bool_()),
+        ("scale", _FLOAT),
+        ("typicality", _FLOAT),
+    ]
+)
+
 # The photos of each group, before the group is a POI with a lasting id.
 GROUPED = pa.schema(
     [
@@ -115,16 +152,7 @@ POIS = pa.schema(
     ]
 )
 
-EDGES = pa.schema(
-    [
-        ("src", _TEXT),
-        ("dst", _TEXT),
-        ("inliers", _INT),
-        ("transform", pa.list_(_FLOAT)),  # 2 x 3 affine from src to dst, in frame diagonals
-        ("src_region", _LONG),  # the cells of an 8 x 8 grid that hold inliers, a bit each
-        ("dst_region", _LONG),
-    ]
-)
+EDGES = pa.schema([("src", _TEXT), ("dst", _TEXT), *_GEOMETRY])
 
 CHANGES = pa.schema(
     [

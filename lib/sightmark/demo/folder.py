@@ -34,6 +34,14 @@ def write_city(
     return city
 
 
+def ensure_city(folder: Path, options: CityOptions, progress: Progress | None = None) -> None:
+    """As `write_city`, but leaves a folder that already holds this very city as it is."""
+    marker, wanted = folder / "city.json", options.model_dump_json(indent=1)
+    if not (marker.is_file() and marker.read_bytes() == wanted.encode()):
+        write_city(folder, options, progress=progress)
+        marker.write_text(wanted)
+
+
 def write_photos(
     folder: Path,
     photos: Sequence[Photo],

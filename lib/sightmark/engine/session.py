@@ -6,13 +6,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
-from sightmark.engine.jars import ARTIFACTS, GROUP, VERSION, JarOptions, graphframes_jars
+from sightmark.engine.jars import JarOptions, graphframes_jars
 from sightmark.engine.java import check_java
 from sightmark.errors import InputError
 from sightmark.options import Options
@@ -36,6 +35,21 @@ _WORKERS = {
     "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
+_LOOPBACK = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+}
+_ROWS_A_PARTITION = 1_000_000
+# Below this, compiling and re-planning a query takes longer than running it.
+_SMALL_ROWS = 200_000
+_SMALL_PLANS = {
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.autoBroadcastJoinThreshold": "-1",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.constraintPropagation.enabled": "false",
+}
 # The JVM mostly plans queries, once each: its optimizing compiler would cost more than it saves.
 _JAVA_OPTIONS = "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
 
@@ -52,13 +66,13 @@ def local_session(
     properties = {
         "spark.master": f"local[{options.cores or '*'}]",
         "spark.app.name": "sightmark",
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.memory": options.memory,
         "spark.driver.extraClassPath": class_path,
         "spark.driver.extraJavaOptions": _JAVA_OPTIONS,
-        "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
+        "spark.python.sql.dataFrameDebugging.enabled": "false",  # four calls to the JVM a column
+        "spark.python.daemon.module": "sightmark.engine.daemon",
+        **_LOOPBACK,
         **_WORKERS,
     }
     conf = SparkConf().setAll(list(properties.items()))
@@ -73,43 +87,82 @@ def local_session(
     return SparkSession(SparkContext(conf=conf, gateway=gateway))
 
 
-def submitted_session(options: SparkOptions) -> SparkSession:
-    """The session that `spark-submit` has prepared."""
-    quiet = {} if options.log else {"spark.log.level": "ERROR"}
-    properties = {"spark.ui.showConsoleProgress": "false", **quiet, **_WORKERS}
-    return SparkSession.builder.appName("sightmark").config(map=dict(properties)).getOrCreate()
+def _submitted_session(options: SparkOptions) -> SparkSession:
+    """The session that `spark-submit` has prepared, with our defaults for what it left unset."""
+    SparkContext._ensure_initialized()
+    conf = SparkConf()
+    defaults = {"spark.ui.showConsoleProgress": "false", **_WORKERS}
+    if not options.log:
+        defaults["spark.log.level"] = "ERROR"
+    if conf.get("spark.master", "local").startswith("local"):
+        defaults |= _LOOPBACK
+    conf.setAll([(key, value) for key, value in defaults.items() if not conf.contains(key)])
+    return SparkSession.builder.config(conf=conf).getOrCreate()
 
 
 @contextmanager
-def borrowed(spark: SparkSession) -> Iterator[SparkSession]:
-    """The session with our SQL settings, which are put back afterwards."""
-    _require_graphframes(spark)
+def session(
+    given: SparkSession | None, options: SparkOptions, jars: JarOptions
+) -> Iterator[SparkSession]:
+    """The given session, else `spark-submit`'s, else a local one. Ours are stopped afterwards."""
+    spark = given or SparkSession.getActiveSession()
+    is_ours = spark is None
+    if spark is None:
+        is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+        spark = _submitted_session(options) if is_submitted else local_session(options, jars)
+    try:
+        with borrowed(spark, jars):
+            yield spark
+    finally:
+        if is_ours:
+            spark.stop()
+
+
+@contextmanager
+def borrowed(spark: SparkSession, jars: JarOptions | None = None) -> Iterator[SparkSession]:
+    """The session with GraphFrames, and with our SQL settings until the block ends."""
+    _add_graphframes(spark, jars or JarOptions())
     ours = {
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": str(spark.sparkContext.defaultParallelism),
         "spark.sql.execution.arrow.pyspark.enabled": "true",
         "spark.sql.execution.arrow.maxBytesPerBatch": str(16 << 20),
     }
-    theirs = {key: spark.conf.get(key, None) for key in ours}
-    for key, value in ours.items():
+    with configured(spark, ours):
+        yield spark
+
+
+@contextmanager
+def sized_for(spark: SparkSession, rows: int) -> Iterator[None]:
+    """Plans queries to suit tables of about this many rows. Results do not depend on it."""
+    cores = spark.sparkContext.defaultParallelism
+    settings = {"spark.sql.shuffle.partitions": str(max(cores, rows // _ROWS_A_PARTITION))}
+    with configured(spark, settings | (_SMALL_PLANS if rows < _SMALL_ROWS else {})):
+        yield
+
+
+@contextmanager
+def configured(spark: SparkSession, settings: dict[str, str]) -> Iterator[None]:
+    before = {key: spark.conf.get(key, None) for key in settings}
+    for key, value in settings.items():
         spark.conf.set(key, value)
     try:
-        yield spark
+        yield
     finally:
-        for key, before in theirs.items():
-            if before is None:
+        for key, earlier in before.items():
+            if earlier is None:
                 spark.conf.unset(key)
             else:
-                spark.conf.set(key, before)
+                spark.conf.set(key, earlier)
 
 
-def _require_graphframes(spark: SparkSession) -> None:
-    assert spark._jvm is not None
-    loader = spark._jvm.java.lang.Thread.currentThread().getContextClassLoader()
-    try:
-        loader.loadClass("org.graphframes.GraphFrame")
-    except Py4JJavaError:
-        raise InputError(
-            "This Spark session has no GraphFrames JAR. Start it with "
-            f"--packages {GROUP}:{ARTIFACTS[0]}:{VERSION}, or with --jars $(sightmark jars)."
-        ) from None
+def _add_graphframes(spark: SparkSession, options: JarOptions) -> None:
+    """Does what `--jars` would have done, if the session was started without."""
+    java = spark._jvm
+    assert java is not None
+    loader = java.java.lang.Thread.currentThread().getContextClassLoader()
+    if loader.getResource("org/graphframes/GraphFrame.class") is not None:
+        return
+    for jar in graphframes_jars(options):
+        loader.addURL(java.java.net.URL(jar.as_uri()))
+        spark.sparkContext._jsc.addJar(jar.as_uri())

@@ -5,10 +5,12 @@ Only the segments that a finished task reports are kept: a retried task's files 
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import pyarrow as pa
+from pyspark import inheritable_thread_target
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -20,6 +22,7 @@ from sightmark.database.segments import Segment, read_segment, write_segment
 Item = TypeVar("Item")
 Batches = Iterator[pa.RecordBatch]
 
+_BYTES_A_TASK = 64 << 20
 _WRITTEN = "path string, rows long, bytes long, checksum long"
 
 
@@ -99,7 +102,22 @@ def load(
         for batch in read_segment(root, segment, wanted.names):
             yield batch.select(wanted.names)
 
-    return spread(spark, table.segments, read, wanted, len(table.segments))
+    size = sum(segment.bytes for segment in table.segments)
+    tasks = max(spark.sparkContext.defaultParallelism, size // _BYTES_A_TASK)
+    return spread(spark, table.segments, read, wanted, min(tasks, len(table.segments)))
+
+
+def store_all(
+    frames: Mapping[str, DataFrame], root: str, schema_of: Callable[[str], pa.Schema]
+) -> dict[str, Table]:
+    """Side by side: short jobs mostly wait for their plan or their turn."""
+
+    @inheritable_thread_target(next(iter(frames.values())).sparkSession)
+    def store_one(name: str) -> Table:
+        return store(frames[name], root, name, schema_of(name))
+
+    with ThreadPoolExecutor(len(frames)) as pool:
+        return dict(zip(frames, pool.map(store_one, frames), strict=True))
 
 
 def digest(*parts: Any) -> str:

@@ -16,6 +16,7 @@ _EXACT_PX = 0.45  # the median misfit of copied pixels
 _ANCHORED_PX = 1.1  # the same, for what also keeps its place in the frame and may be translucent
 _ANCHOR_TOLERANCE = 0.012
 _SKETCH_AGREEMENT, _SKETCH_CONTRAST = 0.85, 3
+_COPY_SHARE = 0.1
 _MASK_GRID = 48  # cells a diagonal
 
 
@@ -26,14 +27,15 @@ def classify(
     affine: np.ndarray,
     frames: tuple[np.ndarray, np.ndarray],
     sketches: tuple[np.ndarray, np.ndarray],
+    share: float,
 ) -> int:
-    """SCENE, COPY or OVERLAY, for a verified pair and the numbers of its inliers."""
+    """SCENE, COPY or OVERLAY, for a pair whose `inliers` are this `share` of its features."""
     aligned, misfit = _fit_aligned(matches, inliers, scale_of(affine))
     # In the pixels of whichever photo shows the match smaller.
     misfit_px = misfit * min(frames[1][2], frames[0][2] / scale_of(aligned))
     if misfit_px > _ANCHORED_PX:
         return SCENE
-    if _is_same_picture(aligned, frames, sketches):
+    if share > _COPY_SHARE and _is_same_picture(aligned, frames, sketches):
         return COPY
     across, down = abs(aligned[0] + aligned[1]), abs(aligned[3] + aligned[4])
     if misfit_px < _EXACT_PX and abs(across - down) < 0.02 * across:
@@ -42,7 +44,9 @@ def classify(
 
 
 @kernel
-def _fit_aligned(matches: np.ndarray, inliers: np.ndarray, scale: float) -> tuple[np.ndarray, float]:
+def _fit_aligned(
+    matches: np.ndarray, inliers: np.ndarray, scale: float
+) -> tuple[np.ndarray, float]:
     """The best map that only scales and shifts each axis, after the turn, and its median misfit."""
     turn = int(matches[TURN, inliers[0]])
     aligned, misfits = np.zeros(6, np.float32), np.zeros(len(inliers), np.float32)
@@ -87,11 +91,13 @@ def _is_same_picture(
             x, y = (column + 0.5) * ours[0] / SKETCH_SIDE, (row + 0.5) * ours[1] / SKETCH_SIDE
             to_x = (aligned[0] * x + aligned[1] * y + aligned[2]) / theirs[0] * SKETCH_SIDE - 0.5
             to_y = (aligned[3] * x + aligned[4] * y + aligned[5]) / theirs[1] * SKETCH_SIDE - 0.5
-            if -0.25 < min(to_x, to_y) and max(to_x, to_y) < SKETCH_SIDE - 0.75:
+            if min(to_x, to_y) > -0.25 and max(to_x, to_y) < SKETCH_SIDE - 0.75:
                 i, j = min(int(to_y), SKETCH_SIDE - 2), min(int(to_x), SKETCH_SIDE - 2)
                 u, w, grey = to_x - j, to_y - i, sketches[1]
                 top = (1 - u) * grey[i, j] + u * grey[i, j + 1]
-                seen[row, column] = top + w * ((1 - u) * grey[i + 1, j] + u * grey[i + 1, j + 1] - top)
+                seen[row, column] = top + w * (
+                    (1 - u) * grey[i + 1, j] + u * grey[i + 1, j + 1] - top
+                )
                 shared += 1
     agree = compared = 0
     for row in range(SKETCH_SIDE - 1):

@@ -56,8 +56,10 @@ def _clear_of_padding(blobs: np.ndarray, gray: np.ndarray) -> np.ndarray:
         varied = np.flatnonzero(np.ptp(lines[::4], axis=1) > _FLAT_GREY_LEVELS)
         if len(varied) == 0:
             continue
-        for end, near in ((varied[0], slice(varied[0] - 1, varied[0] + 2)),
-                          (varied[-1], slice(max(varied[-1] - 2, 0), varied[-1] + 1))):
+        for end, near in (
+            (varied[0], slice(varied[0] - 1, varied[0] + 2)),
+            (varied[-1], slice(max(varied[-1] - 2, 0), varied[-1] + 1)),
+        ):
             if 0 < end < len(jumps) and jumps[near].any(axis=0).mean() > 0.5:
                 clear &= np.abs(blobs[:, axis] - 4 * end) > 4 * blobs[:, 2] + 2
     return clear

@@ -92,5 +92,7 @@ def _near(lows: np.ndarray, highs: np.ndarray, low: int, high: int, limit: int) 
     """A bit for each of up to 64 signatures, with no branch."""
     near = np.uint64(0)
     for k in range(len(lows)):
-        near |= np.uint64(_distance(lows[k], highs[k], low, high) <= np.uint64(limit)) << np.uint64(k)
+        near |= np.uint64(_distance(lows[k], highs[k], low, high) <= np.uint64(limit)) << np.uint64(
+            k
+        )
     return near

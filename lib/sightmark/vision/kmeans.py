@@ -3,8 +3,6 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-
-
 _CHUNK_ROWS = 4096
 
 
@@ -38,6 +36,8 @@ def means(points: np.ndarray, labels: np.ndarray, before: np.ndarray) -> np.ndar
 
 
 def sums(points: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    member = csr_array((np.ones(len(labels), np.float32), labels, np.arange(len(labels) + 1)),
-                       shape=(len(labels), count))
+    member = csr_array(
+        (np.ones(len(labels), np.float32), labels, np.arange(len(labels) + 1)),
+        shape=(len(labels), count),
+    )
     return member.T @ points

@@ -4,6 +4,8 @@ from pydantic import Field
 
 from sightmark.options import Options
 
+BURST_SHARE = 0.25  # photos that share more of their features were taken from one spot
+
 
 class FeatureOptions(Options):
     side_px: int = Field(default=900, ge=128, le=4096)
@@ -50,9 +52,9 @@ class BlockOptions(Options):
 
 
 class SearchOptions(Options):
-    max_hamming_bits: int = Field(default=44, ge=0, le=128)
+    max_hamming_bits: int = Field(default=46, ge=0, le=128)
     """Features of one word match if their 128-bit signatures differ in no more bits."""
-    shortlist: int = Field(default=40, ge=1)
+    shortlist: int = Field(default=64, ge=1)
     """The best-scoring photos that are all verified. Past them, ever fewer are."""
     min_strength: float = Field(default=2.5, gt=0)
     """The weight of inliers that makes a pair verified. A distinctive inlier weighs about 0.5."""
@@ -71,9 +73,11 @@ class ClusterOptions(Options):
     """A core shares its status with neighbours this similar (the thesis: 0.8). Approximate."""
     part_vertices: int = Field(default=125_000, ge=1)
     """About how many photos one task scans. Exact results do not depend on it."""
-    merge_bridges: float = Field(default=0.3, ge=0)
+    min_focus: float = Field(default=0.75, ge=0)
+    """How far a pair's inliers must lie on both photos' subjects to shape or merge clusters."""
+    merge_bridges: float = Field(default=0.2, ge=0)
     """The share of a cluster's photos that must match a larger one to merge into it; 2 is never."""
-    merge_agreement: float = Field(default=0.8, ge=0)
-    """How far those matches must lie on each cluster's own object; 1 is as much as its own do."""
+    burst_s: float = Field(default=120, ge=0)
+    """One user's alike photos, taken within this time, count as one."""
     split_gap_m: float = Field(default=3000, gt=0)
     """Groups of a cluster's geotags this far apart are look-alikes, and are split."""

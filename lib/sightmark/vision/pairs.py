@@ -74,7 +74,8 @@ def judge(
         if count < _MIN_INLIERS or verify(matches, count, inlier, pair.transform) < _MIN_INLIERS:
             break
         inliers = np.flatnonzero(inlier[:count])
-        kind = classify(matches, inliers, pair.transform, frames, sketches)
+        share = len(inliers) / min(len(ours), len(theirs))
+        kind = classify(matches, inliers, pair.transform, frames, sketches, share)
         if kind != OVERLAY:
             pair.is_copy = kind == COPY
             _measure(matches, ends, inliers, frames, (len(ours), len(theirs)), pair)

@@ -141,7 +141,10 @@ def _histogram(patch: np.ndarray, scratch: np.ndarray, by_row: np.ndarray, out: 
     dx, dy, floor, energy = scratch[0], scratch[1], scratch[2], scratch[3]
     inner = _PATCH * (_PATCH - 2)
     for k in range(inner):
-        dx[k], dy[k] = patch[k + _PATCH + 1] - patch[k + _PATCH - 1], patch[k + 2 * _PATCH] - patch[k]
+        dx[k], dy[k] = (
+            patch[k + _PATCH + 1] - patch[k + _PATCH - 1],
+            patch[k + 2 * _PATCH] - patch[k],
+        )
         floor[k] = _COS[1] * np.sqrt(dx[k] * dx[k] + dy[k] * dy[k])
     for direction in range(DIRECTIONS):
         # A gradient counts for the directions within 45 degrees of it, with no arctangent.

@@ -91,7 +91,9 @@ def _maxima(levels: np.ndarray, threshold: float) -> np.ndarray:
                     continue
                 blobs[count, 0] = x + _vertex(here[mid, x - 1], peak, here[mid, x + 1])
                 blobs[count, 1] = y - 1 + _vertex(here[up, x], peak, here[down, x])
-                blobs[count, 2] = BASE_SIGMA * 2 ** ((level + _vertex(finer, peak, coarser)) / STEPS)
+                blobs[count, 2] = BASE_SIGMA * 2 ** (
+                    (level + _vertex(finer, peak, coarser)) / STEPS
+                )
                 blobs[count, 3] = np.sqrt(peak)
                 count += 1
     return blobs[:count].copy()

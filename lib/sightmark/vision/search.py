@@ -7,18 +7,17 @@ from sightmark.vision.copies import mask_around
 from sightmark.vision.index import Hits, build_index, find_hits
 from sightmark.vision.keypoints import Photos
 from sightmark.vision.matching import Candidates, rank_candidates
-from sightmark.vision.options import SearchOptions
+from sightmark.vision.options import BURST_SHARE, SearchOptions
 from sightmark.vision.pairs import PAIR, Workspace, judge, workspace
 
 QUERIES_AT_ONCE = 32
-BURST_SHARE = 0.25  # photos that share more of their features were taken from one spot
 _MAX_VERIFIED = 640  # a query and block, copies included
 _KEPT_COPIES = 3
 _MISSES_TO_STOP = 6
 _OVERLAY_VOTES = 3
 _ATTEMPTS = 3
-# Embeddings of unrelated photos stay below the first cosine; at the second, strength doubles.
-_SUPPORT_COSINES = (0.6, 0.9)
+# Embeddings at this cosine leave a pair's strength as it is; others raise it, or lower it a little.
+_NEUTRAL_COSINE, _LEAST_SUPPORT = 0.52, 0.7
 
 
 class Block:
@@ -38,8 +37,9 @@ class Block:
         keypoints, hits = queries.keypoints[own], all_hits._replace(spans=all_hits.spans[own])
         others = np.flatnonzero(self.photos.hashes != queries.hashes[query])
         cosines = np.einsum("ij,j->i", self.photos.embeddings, queries.embeddings[query])
-        low, high = _SUPPORT_COSINES
-        support = (1 + np.maximum(cosines - low, 0) / (high - low)).astype(np.float32)
+        support = np.ones_like(cosines)
+        if queries.embeddings.size:
+            support = np.maximum((cosines.clip(0) / _NEUTRAL_COSINE) ** 1.5, _LEAST_SUPPORT)
         masked = np.zeros(len(keypoints), bool)
         for _ in range(_ATTEMPTS):
             candidates = rank_candidates(keypoints, hits, masked, self.photos, self._idf)
@@ -51,7 +51,15 @@ class Block:
             pairs["query"] = query
             limits = (self._options.shortlist, self._options.min_strength)
             count = _verify_ranked(
-                queries, self.photos, candidates, order, support, limits, pairs, stamped, self._space
+                queries,
+                self.photos,
+                candidates,
+                order,
+                support,
+                limits,
+                pairs,
+                stamped,
+                self._space,
             )
             # An overlay that many share fills the shortlist: look again without it.
             overlay = np.flatnonzero(stamped >= _OVERLAY_VOTES)

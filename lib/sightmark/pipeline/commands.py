@@ -1,0 +1,59 @@
+"""`run` and `locate`, from a checked request to a committed snapshot."""
+
+from pyspark.sql import SparkSession
+
+from sightmark.database.manifest import RunReport
+from sightmark.database.snapshots import Database
+from sightmark.engine.session import session
+from sightmark.errors import InputError
+from sightmark.pipeline import extraction, intake, matching, placing
+from sightmark.pipeline.preview import described_inputs, preview
+from sightmark.pipeline.progress import Progress
+from sightmark.pipeline.request import Request
+from sightmark.pipeline.run import Run
+
+_BYTES_A_ROW = 200
+
+
+def execute(
+    given: SparkSession | None, database: Database, request: Request, dry_run: bool, shown: bool
+) -> RunReport:
+    settings, latest = request.settings, database.latest()
+    if latest and ("catalog" in latest.stages) != (request.photos is not None):
+        other = "locate" if request.photos else "run"
+        raise InputError(f"`sightmark {other}` built {database.root}. Choose another --out.")
+    if settings.deep.enabled and request.photos and not dry_run:
+        from sightmark.vision.deep import load_network
+
+        load_network(settings.deep.model)  # a clear error now, and a single download
+    if dry_run:
+        with session(given, settings.spark, settings.jars) as spark:
+            return preview(spark, database, request)
+    report = RunReport(command=request.command)
+    with (
+        database.begin(settings.database, report) as transaction,
+        session(given, settings.spark, settings.jars) as spark,
+    ):
+        _run_stages(Run(spark, transaction, request, Progress(spark.sparkContext, shown)))
+        transaction.commit(settings.model_dump(mode="json") | {"inputs": described_inputs(request)})
+    return report
+
+
+def _run_stages(run: Run) -> None:
+    request, previous = run.request, run.transaction.previous
+    size = sum(file.size for opened in request.metadata for file in opened.table.files)
+    rows = max(size // _BYTES_A_ROW, previous.stored("photos").rows if previous else 0)
+    if request.photos is None:
+        with run.stage("ingest", rows):
+            intake.ingest_records(run)
+        placing.place_records(run)
+        return
+    try:
+        with run.stage("ingest", rows):
+            intake.ingest_photos(run, request.photos)
+        extraction.extract_features(run)
+        matching.find_pairs(run)
+        placing.find_clusters(run)
+        placing.place_clusters(run)
+    finally:
+        intake.clear_spool(run)

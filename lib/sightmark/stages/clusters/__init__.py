@@ -1,0 +1,1 @@
+"""From verified pairs to landmarks: KNN-SCAN, and what comes before and after it."""

@@ -1,0 +1,105 @@
+"""The graph that is clustered: copies and bursts set aside, and each photo's K best neighbours."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from sightmark.engine.tables import Batches
+from sightmark.vision.options import BURST_SHARE, ClusterOptions
+
+_SAME_FRAMING = 0.06  # of the diagonal
+_OWN_BURST_SHARE, _OWN_FRAMING = 0.1, 0.2  # looser, where the metadata says it is a burst
+_PLACES_A_USER = 3
+
+
+def owners_of(catalog: DataFrame) -> DataFrame:
+    """Each content's first photo, which speaks for its exact copies."""
+    columns = ("photo_id", "user_id", "taken", "lat", "lon", "accuracy")
+    first = F.min(F.struct(*columns)).alias("first")
+    photos = catalog.where("reason is null").groupBy("content_hash").agg(first)
+    return photos.select("content_hash", "first.*")
+
+
+def links_of(pairs: DataFrame, owners: DataFrame, options: ClusterOptions) -> DataFrame:
+    """Each pair with its users, its scale ratio, and whether one end merely repeats the other."""
+    links = pairs.withColumnsRenamed({"src_hash": "src", "dst_hash": "dst"})
+    for end in ("src", "dst"):
+        known = owners.select("content_hash", "user_id", "taken")
+        links = links.join(known.toDF(end, f"{end}_user", f"{end}_taken"), end, "inner")
+    xx, xy, x, yx, yy, y = (F.col("transform")[n] for n in range(6))
+    # How far a corner of the frame can move.
+    shift = F.hypot(x, y) + F.greatest(F.hypot(xx - 1, yx), F.hypot(xy, yy - 1)) / 2
+    apart_s = F.abs(F.expr("timestampdiff(second, src_taken, dst_taken)"))
+    own_burst = (F.col("src_user") == F.col("dst_user")) & (
+        F.coalesce(apart_s, F.lit(0)) <= options.burst_s
+    )
+    repeats = (
+        F.col("is_copy")
+        | ((F.col("share") > BURST_SHARE) & (shift < _SAME_FRAMING))
+        | (own_burst & (F.col("share") > _OWN_BURST_SHARE) & (shift < _OWN_FRAMING))
+    )
+    # Walking round a building narrows it but keeps its height, unless a photo lies on its side.
+    ratio = F.when(F.abs(yy) > F.abs(xy), F.hypot(xy, yy)).otherwise(F.sqrt(xx * yy - xy * yx))
+    return links.select(
+        *("src", "dst", "strength", "src_region", "dst_region", "src_user", "dst_user"),
+        F.log(ratio).cast("float").alias("log_scale"),
+        F.coalesce(repeats, F.lit(False)).alias("repeats"),
+    )
+
+
+def copies_of(links: DataFrame) -> DataFrame:
+    """COPIES: whatever repeats a content with a lower hash."""
+    repeated = links.where("repeats").groupBy(F.col("dst").alias("dst_hash"))
+    return repeated.agg(F.min("src").alias("src_hash"))
+
+
+def shaping_links(links: DataFrame, copies: DataFrame, options: ClusterOptions) -> DataFrame:
+    """The strong links between originals, both ways, each marked as `focused` or not."""
+    strong = links.where(F.col("strength") >= options.link_strength)
+    for end in ("src", "dst"):
+        strong = strong.join(copies.selectExpr(f"dst_hash as {end}"), end, "left_anti")
+    directed = both_ways(
+        strong,
+        [F.col("strength"), F.col("src_region").alias("region"), F.col("dst_user").alias("user")],
+        [F.col("strength"), F.col("dst_region").alias("region"), F.col("src_user").alias("user")],
+    )
+    lists = directed.groupBy("src").agg(
+        F.collect_list(F.struct("dst", "strength", "user", "region")).alias("links")
+    )
+    schema = "src long, dst long, strength float, user string, focus float"
+    pair = Window.partitionBy(F.least("src", "dst"), F.greatest("src", "dst"))
+    focused = F.min("focus").over(pair) >= options.min_focus
+    return lists.mapInArrow(_with_focus, schema).withColumn("focused", focused).drop("focus")
+
+
+def structures_of(shaping: DataFrame, options: ClusterOptions) -> DataFrame:
+    """`id` and its K best `neighbours`. One user's many photos come after everyone else's."""
+    best_first = (F.desc("strength"), F.col("dst"))
+    of_user = F.row_number().over(Window.partitionBy("src", "user").orderBy(*best_first))
+    crowding = F.col("user").isNotNull() & (of_user > _PLACES_A_USER)
+    ranked = shaping.where("focused").repartition("src").withColumn("crowding", crowding)
+    in_order = F.sort_array(F.collect_list(F.struct("crowding", -F.col("strength"), "dst")))
+    return ranked.groupBy(F.col("src").alias("id")).agg(
+        F.slice(in_order["dst"], 1, options.k).alias("neighbours")
+    )
+
+
+def both_ways(links: DataFrame, forward: list[Column], backward: list[Column]) -> DataFrame:
+    there = F.struct("src", "dst", *forward)
+    back = F.struct(F.col("dst").alias("src"), F.col("src").alias("dst"), *backward)
+    return links.select(F.inline(F.array(there, back)))
+
+
+def _with_focus(batches: Batches) -> Batches:
+    from sightmark.vision.focus import focus_of
+
+    for batch in batches:
+        lists = batch["links"]
+        dst, strength, user, region = lists.flatten().flatten()
+        starts = lists.offsets.to_numpy() - lists.offsets[0].as_py()
+        src = batch["src"].take(pc.list_parent_indices(lists))
+        focus = focus_of(starts, region.to_numpy())
+        yield pa.record_batch(
+            [src, dst, strength, user, focus], ["src", "dst", "strength", "user", "focus"]
+        )

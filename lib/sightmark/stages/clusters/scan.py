@@ -1,0 +1,112 @@
+"""KNN-SCAN on GraphFrames.
+
+Each part of the graph finds its cores and joins those that it can see. Connected components then
+join the parts' pieces, and messages from the cores find the borders.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from graphframes import GraphFrame
+from graphframes.lib import AggregateMessages as Messages
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from sightmark.engine.graphs import components, relabelled
+from sightmark.vision.options import ClusterOptions
+
+_CORE, _LINK, _TALLY = range(3)
+
+
+@dataclass(frozen=True)
+class Scan:
+    members: DataFrame
+    """`id`, `role` (core or border) and `cluster`, the lowest id among its cores."""
+    calculations: int
+    plain_calculations: int
+    """What SCAN makes without pruning: one for each neighbour of each vertex."""
+
+
+def knn_scan(structures: DataFrame, vertices: int, options: ClusterOptions) -> Scan:
+    """Clusters rows of `id` and `neighbours`. A border of several clusters joins the lowest.
+
+    Two photos are adjacent if either lists the other; a core has `mu` similar ones in its own list.
+    """
+    parts = max(2, -(-vertices // options.part_vertices))
+    rows = _with_halos(structures, parts).repartitionById(parts, "part").groupBy("part")
+    found = rows.applyInArrow(
+        lambda part: _scan(part, options), "kind byte, a long, b long"
+    ).localCheckpoint()
+    roots = found.where(F.col("kind") == _CORE).selectExpr("a as id", "b as root")
+    links = found.where(F.col("kind") == _LINK).select("a", "b")
+    for end in ("a", "b"):
+        links = links.join(roots.toDF(end, f"{end}_root"), end, "left")
+    ends = [
+        F.coalesce(f"{end}_root", end).alias(name) for end, name in (("a", "src"), ("b", "dst"))
+    ]
+    cores = F.col("a_root").isNotNull().cast("int") + F.col("b_root").isNotNull().cast("int")
+    links = (
+        links.select(*ends, cores.alias("cores")).where("cores > 0").distinct().localCheckpoint()
+    )
+
+    joined = components(links.where("cores = 2"))
+    clustered = relabelled(roots.toDF("id", "cluster"), "cluster", joined)
+    graph = GraphFrame(
+        structures.select("id").join(clustered, "id", "left"), links.where("cores = 1")
+    )
+    borders = graph.aggregateMessages(
+        F.min(Messages.msg).alias("cluster"),
+        sendToSrc=Messages.dst["cluster"],
+        sendToDst=Messages.src["cluster"],
+    )
+    members = (
+        clustered.withColumn("role", F.lit("core"))
+        .unionByName(borders.where("cluster is not null").withColumn("role", F.lit("border")))
+        .localCheckpoint()
+    )
+    borders.unpersist()
+    tallies = found.where(F.col("kind") == _TALLY).collect()
+    return Scan(members, sum(row.a for row in tallies), sum(row.b for row in tallies))
+
+
+def role_of_rest(clusters_touched: Column) -> Column:
+    """SCAN's name for a vertex that is neither a core nor a border."""
+    return F.when(clusters_touched > 1, "hub").otherwise("outlier")
+
+
+def _with_halos(structures: DataFrame, parts: int) -> DataFrame:
+    """Each structure, in its own part and in those of the vertices that list it.
+
+    Parts go by a structure's min-hash, which similar structures share: most pairs stay within one.
+    """
+    structure = F.array_append("neighbours", F.col("id"))
+    own_part = F.pmod(F.xxhash64(F.array_min(structure)), parts).cast("int")
+    placed = structures.withColumn("own_part", own_part)
+    wanted = placed.select(F.explode(structure).alias("id"), F.col("own_part").alias("part"))
+    halos = wanted.distinct().join(placed, "id", "inner")
+    return halos.select("part", "id", "neighbours", F.expr("part = own_part").alias("is_own"))
+
+
+def _scan(part: pa.Table, options: ClusterOptions) -> pa.Table:
+    from sightmark.vision.scan import Graph, scan_part
+
+    part = part.sort_by("id")
+    lists, listed = part["neighbours"].combine_chunks(), part["id"].to_numpy()
+    coded = pa.concat_arrays([pa.array(listed), lists.flatten()]).dictionary_encode()
+    ids, numbers = coded.dictionary.to_numpy(), coded.indices.to_numpy()
+    # Vertices with a list come first, in the order of their ids; the rest are only named.
+    unlisted = len(ids) - len(listed)
+    starts = np.pad(lists.offsets.to_numpy() - lists.offsets[0].as_py(), (0, unlisted), "edge")
+    is_own = np.pad(part["is_own"].to_numpy(), (0, unlisted))
+    graph = Graph(starts, numbers[len(listed) :].copy(), is_own)
+    scanned = scan_part(graph, options.epsilon, options.mu, options.status_sharing or 2.0)
+    cores = np.flatnonzero(scanned.roots >= 0)
+    rows = [
+        np.column_stack([ids[cores], ids[scanned.roots[cores]]]),
+        ids[scanned.links],
+        np.array([[scanned.calculations, np.diff(starts)[is_own].sum()]]),
+    ]
+    kinds = np.repeat(np.int8([_CORE, _LINK, _TALLY]), [len(kind) for kind in rows])
+    a, b = np.concatenate(rows).T
+    return pa.table({"kind": kinds, "a": a, "b": b})

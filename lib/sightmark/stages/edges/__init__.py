@@ -1,0 +1,1 @@
+"""Verified pairs of photos, from inverted files over bounded blocks."""
