@@ -36,11 +36,6 @@ class Snapshot:
         return [storage.join(self.root, segment.path) for segment in self.stored(table).segments]
 
     def split(self, table: str) -> list["Snapshot"]:
-        """A view for each of the table's segments, in which the table has only that one."""
-        parts = ({table: Table([segment])} for segment in self.stored(table).segments)
-        return [Snapshot(self.root, self.manifest.with_tables(p), self._unapplied) for p in parts]
-
-    def split(self, table: str) -> list["Snapshot"]:
         """Views that each hold one segment of the table, for reading it in parallel."""
         tables = [Table([segment]) for segment in self.stored(table).segments] or [Table()]
         manifests = (self.manifest.with_tables({table: part}) for part in tables)

@@ -1,0 +1,3 @@
+from sightmark.cli import main
+
+main()
