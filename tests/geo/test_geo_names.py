@@ -109,7 +109,7 @@ def town(scene):
 
 
 def test_the_name_is_what_users_say_here_and_not_elsewhere(town):
-    town.crowd(6, title="The Blaues Wunder, Dresden", tags=["dresden", "canoneos5d"])
+    town.crowd(6, title="View of the Blaues Wunder, Dresden", tags=["dresden", "canoneos5d"])
     town.crowd(6, title="IMG_0042", tags=["dresden", "blaueswunder", "canoneos5d", "2019"])
     town.crowd(5, title="Loschwitzer Brücke", tags=["dresden", "sky", "geo:lat=51"])
     town.crowd(200, user_id="keen", title="My holiday snaps")

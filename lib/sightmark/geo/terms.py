@@ -16,6 +16,8 @@ _FUNCTION_WORD = re.compile(
     "a|am|an|and|at|auf|by|da|das|de|dei|del|della|der|des|di|die|du|e|el|en|et|for|from|i|im|in"
     "|is|la|le|les|my|near|of|on|our|the|this|to|und|van|vom|von|with|y|zum|zur"
 )
+# Nor does it start with the way the place was seen: `View of`, `Inside`.
+_FRAMING_WORD = re.compile("views?|vue|blick|inside|outside|interior|exterior|details?|visiting")
 # What cameras, apps and scanners write, as folded keys: a collection may be too small to show it.
 _NOISE = re.compile(
     r"[0-9]+|(img|imgp|dsc[a-z]?|cimg|pict|pxl|dji|sam|mg|p|image|photo|foto|scan)[0-9]*"
@@ -56,7 +58,7 @@ def _phrases(title: str) -> Iterator[tuple[str, str]]:
         words = [_trim(word) for word in clause.split()]
         keys = [_word_key(word) for word in words]
         for first, key in enumerate(keys):
-            if _FUNCTION_WORD.fullmatch(key):
+            if _FUNCTION_WORD.fullmatch(key) or _FRAMING_WORD.fullmatch(key):
                 continue
             for last in range(first, min(first + _LONGEST_PHRASE, len(words))):
                 if not keys[last] or _NOISE.fullmatch(keys[last]):
