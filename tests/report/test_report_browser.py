@@ -45,6 +45,9 @@ def test_from_the_map_to_the_evidence_without_a_network(visit, page, town):
     painted = "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)"
     assert page.locator("canvas.backdrop").evaluate(painted)
 
+    dot = page.evaluate("atlas.map.latLngToContainerPoint([51.053, -13.735])")
+    page.locator("#map").click(position=dot)
+    expect(page.locator(".leaflet-popup h2")).to_have_text("Blaues Wunder")
     page.locator(".label a", has_text="Tour Élevée").click()
     expect(page.locator("h1")).to_have_text("Tour Élevée")
     page.wait_for_load_state()
@@ -118,7 +121,7 @@ def test_users_text_stays_text(visit, page, town):
     for i, photo in enumerate(town["photos"][:40]):
         photo |= dict(title=markup, tags=[markup], author=markup, licence=markup)
         photo["source_url"] = links[i % 5]
-    open_page = visit(town, RunReport(notes=[markup]), title=markup)
+    open_page = visit(town, RunReport(notes=[markup]), title=markup, include_hidden=True)
 
     for path in ("index.html", "changes.html", "run.html", page_path("tower")):
         open_page(path)

@@ -173,11 +173,15 @@ def test_the_run_and_its_changes_are_told(build, town):
     def words(name):
         return " ".join(re.sub("<[^>]+>", " ", (site / name).read_text(encoding="utf-8")).split())
 
-    for fact in ("Ingest 2.5 s", "Features 2 min 5 s", "Bad row 7", "Not an image 1 broken.jpg"):
+    for fact in ("Ingest 2.5 s", "Features 2 min 5 s", "Bad row 7", "Not an image 1"):
         assert fact in words("run.html")
-    assert "Retrained" in words("run.html")
+    assert not re.search(r"Retrained|broken\.jpg", all_text(site))
     for fact in ("Tour Élevée by 42 m", "from Loschwitz Bridge", "Spire into Tour Élevée"):
         assert fact in words("changes.html")
+
+    build(town, report, include_hidden=True)
+    assert "Retrained" in words("run.html")
+    assert "Such as broken.jpg" in words("run.html")
 
 
 def test_the_manual_lists_every_column_and_setting():

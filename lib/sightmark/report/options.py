@@ -10,7 +10,7 @@ class ReportOptions(Options):
     """The heading of the first page."""
 
     include_hidden: bool = False
-    """Also show withheld POIs, such as a cluster of one user's photos."""
+    """Also show what may be private: hidden POIs, the run's notes and rejected photos' ids."""
 
     licences: tuple[str, ...] = ()
     """Show only photos under these licences, whatever the case; `unknown` stands for none given.

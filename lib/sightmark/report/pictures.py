@@ -14,7 +14,7 @@ from sightmark.database.snapshots import Snapshot
 from sightmark.report.selection import Row
 
 _HEIGHT, _GAP = 300, 12  # of the drawing, in its own units
-_MAX_DOTS, _MAX_LINES = 200, 40
+_MAX_DOTS, _MAX_LINES = 120, 30
 
 
 def thumbnail_path(content_hash: int) -> str:
@@ -95,15 +95,16 @@ class PairDrawer:
         left_b = width_a + _GAP
         points = fractions * [width_a, _HEIGHT, width_b, _HEIGHT] + [0, 0, left_b, 0]
         points = points[np.argsort(points[:, 1], kind="stable")].round(1)
+        dots = _spread(points, _MAX_DOTS)
         return PairDrawing(
             width=left_b + width_b,
             height=_HEIGHT,
             frames=[(0, width_a), (left_b, width_b)],
             inliers=len(points),
-            dots=_spread(points, _MAX_DOTS),
-            lines=_spread(np.array(_spread(points, _MAX_DOTS)), _MAX_LINES),
+            dots=dots.tolist(),
+            lines=_spread(dots, _MAX_LINES).tolist(),
         )
 
 
-def _spread(points: np.ndarray, most: int) -> list[list[float]]:
-    return points[np.linspace(0, len(points) - 1, min(most, len(points))).astype(int)].tolist()
+def _spread(points: np.ndarray, most: int) -> np.ndarray:
+    return points[np.linspace(0, len(points) - 1, min(most, len(points))).astype(int)]

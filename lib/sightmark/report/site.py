@@ -108,7 +108,6 @@ def _card(place: Place, around: Surroundings | None) -> Row:
         "terms": text if text.isascii() else f"{text}|{anyascii(text)}",
         "status": poi["status"],
         "photos": poi["n_photos"] or 0,
-        "users": poi["n_users"] or 0,
     }
     if around:
         card |= {"lat": round(poi["lat"], 6), "lon": round(poi["lon"], 6)}
@@ -119,6 +118,8 @@ def _card(place: Place, around: Surroundings | None) -> Row:
         card |= {"cover": thumbnail_path(cover["content_hash"]), "credit": credit}
     elif around:
         card["sketch"] = around.sketch
+    else:
+        card["reason"] = wording.sentence(poi["reason"] or "")
     return card
 
 

@@ -14,7 +14,7 @@ STATUSES = {
 
 ORIGINS = {
     "column": "Grouped by a column of the metadata",
-    "gazetteer": "Found by its gazetteer names in tags and titles",
+    "gazetteer": "From the gazetteer; its names are sought in tags and titles",
     "discovered": "Discovered from the photos",
     "linked": "Discovered from the photos, and linked to the gazetteer",
     "new": "Discovered from the photos; not in the gazetteer",
@@ -31,6 +31,21 @@ ROLES = {
 WITHHELD = {
     "single_user": "the photos are all by one user",
     "suppressed": "suppressed by an override",
+}
+
+COUNTS = {
+    "photos": "Photos in the collection",
+    "read": "Files read",
+    "unchanged": "Files unchanged",
+    "removed": "Files gone",
+    "geotags": "Photos with a geotag",
+    "places": "Gazetteer entries",
+    "extracted": "Photos whose features were extracted",
+    "searched": "Photos searched for",
+    "pairs": "Verified pairs",
+    "similarities": "Similarities computed",
+    "similarities_unpruned": "Similarities without pruning",
+    "in_pois": "Photos in POIs",
 }
 
 CHANGES = ("added", "removed", "moved", "renamed", "merged", "split")
@@ -76,11 +91,7 @@ def position(lat: float, lon: float) -> str:
     return f"{lat:.5f}, {lon:.5f}"
 
 
-def words(code: str) -> str:
-    return re.sub(r"\bpois\b", "POIs", code.replace("_", " "))
-
-
 def sentence(code: str) -> str:
     """`too_few_photos` reads `Too few photos`."""
-    text = words(code)
+    text = re.sub(r"\bpois\b", "POIs", code.replace("_", " "))
     return text[:1].upper() + text[1:]

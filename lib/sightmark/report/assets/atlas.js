@@ -53,15 +53,17 @@ function createAtlas(cardOf) {
     return found;
   }
 
+  const errorPixels = ({ error = 0, position }) =>
+    error / map.distance(position, map.unproject(map.project(position).add([1, 0])));
+
   function drawPlace(place, crowded) {
-    const color = colours[place.status], metresAcross = map.distance(
-      map.containerPointToLatLng([0, map.getSize().y / 2]), map.getCenter());
+    const color = colours[place.status], pixels = errorPixels(place);
     // A circle smaller than its dot is invisible; one larger than the view only tints it.
-    if (place.error > (4 * metresAcross) / (map.getSize().x / 2) && (place.error < metresAcross || shown.length === 1)) {
+    if (pixels > 4 && (pixels < map.getSize().x / 2 || shown.length === 1)) {
       const sure = place.status === "located";
       L.circle(place.position, {
-        radius: place.error, color, weight: 1.2, opacity: sure ? 0.85 : 0.55, interactive: false,
-        fillOpacity: sure ? 0.14 : 0.03, dashArray: sure ? null : "4 4",
+        radius: place.error, color, weight: 1.2, opacity: sure ? 0.85 : 0.5, interactive: false,
+        fillOpacity: sure ? 0.14 : 0.025, dashArray: sure ? null : "4 4",
       }).addTo(drawn).bringToBack();
     }
     const popup = { closeButton: false, minWidth: 190, offset: [0, 0] };
@@ -69,23 +71,28 @@ function createAtlas(cardOf) {
       .on("click", () => map.openPopup(cardOf(place), place.position, popup)).addTo(drawn);
   }
 
+  // Each label takes the free side of its place that hides the fewest other places.
   function drawLabels(places) {
     const size = map.getSize(), frame = L.bounds([4, 4], [size.x - 4, size.y - 54]);
     const taken = [L.bounds([0, 0], [50, 80]), L.bounds([size.x - 110, 0], [size.x, 46])];
-    const leading = places.slice(0, 12).map(([, point]) => L.bounds(point.subtract([3, 3]), point.add([3, 3])));
-    const most = Math.min(MAX_LABELS, (size.x * size.y) / 20000);
+    const most = Math.min(MAX_LABELS, (size.x * size.y) / 20000), leading = places.slice(0, 400);
     let count = 0;
-    for (const [place, { x, y }] of places.slice(0, 400)) {
-      const width = Math.min(150, ruler.measureText(place.name).width) + (place.cover ? 50 : 29);
-      const sides = [["right", x + 8, x + width], ["left", x - width, x - 8]]
-        .map(([side, from, to]) => ({ side, box: L.bounds([from, y - 15], [to, y + 15]) }))
-        .filter(({ box }) => frame.contains(box) && !taken.some((other) => other.intersects(box)));
-      const free = sides.find(({ box }) => !leading.some((dot) => dot.intersects(box))) ?? sides[0];
+    for (const [place, point] of leading) {
+      if (taken.some((box) => box.contains(point))) continue;
+      const width = Math.min(150, ruler.measureText(place.name).width) + (place.cover ? 39 : 18);
+      const gap = 4 + (errorPixels(place) < 30 ? Math.max(5, errorPixels(place)) : 5);
+      const corners = [[gap, -13], [-gap - width, -13]];
+      for (const left of [-width / 2, -20, 20 - width]) corners.push([left, -gap - 28], [left, gap + 2]);
+      const [free] = corners
+        .map((corner) => ({ corner, box: L.bounds(point.add(corner).subtract([2, 2]), point.add(corner).add([width + 2, 28])) }))
+        .filter(({ box }) => frame.contains(box) && !taken.some((other) => other.intersects(box)))
+        .map((side) => ({ ...side, hides: leading.filter(([, other]) => side.box.contains(other)).length }))
+        .sort((a, b) => a.hides - b.hides);
       if (!free) continue;
-      taken.push(free.box, L.bounds([x - 5, y - 5], [x + 5, y + 5]));
+      taken.push(free.box, L.bounds(point.subtract([5, 5]), point.add([5, 5])));
       const picture = place.cover && element("img", { src: place.cover, alt: "" });
-      const link = element("a", { href: place.page, class: free.side }, picture, element("bdi", {}, place.name));
-      label(place.position, link).addTo(drawn);
+      const style = `left:${free.corner[0]}px;top:${free.corner[1]}px`;
+      label(place.position, element("a", { href: place.page, style }, picture, element("bdi", {}, place.name))).addTo(drawn);
       if (++count >= most) break;
     }
   }

@@ -28,6 +28,7 @@ function cardOf(place) {
     element("div", { class: "face" },
       place.cover && element("img", { src: place.cover, alt: "", loading: "lazy" }),
       place.sketch && sketchOf(place.sketch),
+      place.reason && element("span", { class: "reason" }, place.reason),
       odd && element("span", { class: "badge" }, capitalized(place.status)),
       place.credit && element("small", {}, place.credit)),
     element("h2", { dir: "auto" }, place.name),

@@ -93,8 +93,8 @@ function addBackdrop(map, dots, tilesShown) {
       drawGraticule(map, context);
     }
     const scale = 2 ** map.getZoom(), corner = map.getPixelBounds().min;
-    const radius = specks.length > 3000 ? 1.3 : 1.9;
-    Object.assign(context, { fillStyle: speckColour, globalAlpha: 0.42 });
+    const radius = specks.length > 1500 ? 1.4 : 2.2;
+    Object.assign(context, { fillStyle: speckColour, globalAlpha: 0.5 });
     for (const speck of specks) {
       const x = speck.x * scale - corner.x, y = speck.y * scale - corner.y;
       if (x < 0 || y < 0 || x > size.x || y > size.y) continue;

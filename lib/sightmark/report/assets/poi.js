@@ -33,7 +33,7 @@ const estimate = at(DATA.lat, DATA.lon), color = styleColour("--tone", DATA.stat
 const runnerUp = DATA.runnerUp && at(DATA.runnerUp.lat, DATA.runnerUp.lon);
 const cameras = DATA.cameras.map(([lat, lon, n, closeness]) =>
   L.circleMarker(at(lat, lon), {
-    radius: Math.min(9, 3.5 + Math.log2(n)), color: "#fff", weight: 0.8,
+    radius: Math.min(9, (DATA.cameras.length > 150 ? 2.8 : 4) + Math.log2(n)), color: "#fff", weight: 0.8,
     fillColor: cameraColour(closeness), fillOpacity: 0.8,
   }).bindTooltip(n === 1 ? "1 photo" : `${n} photos`));
 const views = {
@@ -44,15 +44,15 @@ const views = {
 const look = (view) => map.fitBounds(views[view], { padding: [16, 16], animate: false });
 look("estimate");
 
-if (DATA.radius) L.circle(estimate, { radius: DATA.radius, color: "#59656f", weight: 1.2, dashArray: "4 5", fill: false, interactive: false }).addTo(map);
-if (DATA.error) L.circle(estimate, { radius: DATA.error, color, weight: 1.6, fillOpacity: 0.13, interactive: false }).addTo(map);
 for (const camera of cameras) camera.addTo(map);
+if (DATA.radius) L.circle(estimate, { radius: DATA.radius, color: "#59656f", weight: 1.2, dashArray: "4 5", fill: false, interactive: false }).addTo(map);
+if (DATA.error) L.circle(estimate, { radius: DATA.error, color, weight: 2, fillOpacity: 0.16, interactive: false }).addTo(map);
 if (runnerUp) {
   L.polyline([estimate, runnerUp], { color, weight: 1.2, dashArray: "2 5", interactive: false }).addTo(map);
   L.circleMarker(runnerUp, { radius: 6, color, weight: 2.5, fillColor: "#fff", fillOpacity: 1, interactive: false }).addTo(map);
   label(runnerUp, element("span", {}, "Runner-up")).addTo(map);
 }
-L.circleMarker(estimate, { radius: 7.5, color: "#fff", weight: 2.5, fillColor: color, fillOpacity: 1, interactive: false }).addTo(map);
+L.circleMarker(estimate, { radius: 6.5, color: "#fff", weight: 2.5, fillColor: color, fillOpacity: 1, interactive: false }).addTo(map);
 
 const buttons = document.querySelectorAll("[data-view]");
 for (const button of buttons) {
