@@ -70,6 +70,7 @@ def test_many_pois_share_the_budget_of_photos(build, town):
 def test_the_pair_is_the_strongest_that_is_no_copy_and_no_burst(build, town):
     site = build(town)
     assert pair(site, "tower") == [3, 9]
+    assert "200 details match in two photos by different users" in all_text(site)
     # Two photos of 400 x 300 with a gap of 12: the first planted inlier, in both.
     assert "M100.0 30.0L612.0 60.0" in (site / page_path("tower")).read_text(encoding="utf-8")
     assert "pair-credits" not in (site / page_path("bridge")).read_text(encoding="utf-8")

@@ -57,7 +57,6 @@ class PairDrawing:
     width: float
     height: float
     frames: list[tuple[float, float]]  # each photo's left edge and width
-    inliers: int
     dots: list[list[float]]
     lines: list[list[float]]
 
@@ -100,7 +99,6 @@ class PairDrawer:
             width=left_b + width_b,
             height=_HEIGHT,
             frames=[(0, width_a), (left_b, width_b)],
-            inliers=len(points),
             dots=dots.tolist(),
             lines=_spread(dots, _MAX_LINES).tolist(),
         )

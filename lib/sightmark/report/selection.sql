@@ -45,12 +45,12 @@ FROM views WHERE pictured GROUP BY number;
 -- The strongest edge that proves something. A near-copy or one user's burst always matches, and
 -- two photos whose best POI is another may have matched on that other one.
 CREATE TABLE pairs AS
-SELECT a.number, min_by([src, dst], (
+SELECT a.number, min_by({'photo_ids': [src, dst], 'inliers': inliers}, (
         a.copied OR b.copied,
         NOT (a.at_home AND b.at_home),
         coalesce(list_distance(transform, [1, 0, 0, 0, 1, 0]) < 0.1, false),
         coalesce(a.user_id = b.user_id, false),
-        -inliers, src, dst)) AS photo_ids
+        -inliers, src, dst)) AS edge
 FROM edges
 JOIN views a ON a.photo_id = src
 JOIN views b ON b.photo_id = dst AND b.number = a.number
@@ -59,9 +59,9 @@ GROUP BY a.number;
 
 CREATE TABLE shown AS
 WITH chosen AS (
-    SELECT 'strip' AS use, number, photo_id, turn FROM strips
-    UNION ALL SELECT 'cover', number, photo_id, 0 FROM covers
-    UNION ALL SELECT 'pair', number, unnest(photo_ids), unnest([0, 1]) FROM pairs
+    SELECT 'strip' AS use, number, photo_id, turn, NULL AS inliers FROM strips
+    UNION ALL SELECT 'cover', number, photo_id, 0, NULL FROM covers
+    UNION ALL SELECT 'pair', number, unnest(edge.photo_ids), unnest([0, 1]), edge.inliers FROM pairs
 )
 SELECT chosen.*, closeness, pictured, views.content_hash, views.user_id, views.lat, views.lon,
     title, tags, author, photos.licence, source_url

@@ -82,7 +82,7 @@ function createAtlas(cardOf) {
       const width = Math.min(150, ruler.measureText(place.name).width) + (place.cover ? 39 : 18);
       const gap = 4 + (errorPixels(place) < 30 ? Math.max(5, errorPixels(place)) : 5);
       const corners = [[gap, -13], [-gap - width, -13]];
-      for (const left of [-width / 2, -20, 20 - width]) corners.push([left, -gap - 28], [left, gap + 2]);
+      for (const left of [-width / 2, -20, 20 - width]) corners.push([left, -gap - 34], [left, gap + 8]);
       const [free] = corners
         .map((corner) => ({ corner, box: L.bounds(point.add(corner).subtract([2, 2]), point.add(corner).add([width + 2, 28])) }))
         .filter(({ box }) => frame.contains(box) && !taken.some((other) => other.intersects(box)))
