@@ -151,11 +151,23 @@ def test_the_gazetteer_is_displaced_and_incomplete(tables):
 
 def test_photos_of_two_neighbours_are_junk_for_both(tables, photos):
     labels, together = tables["labels"], photos[photos.view == "together"].file
-    assert len(together) > 100
+    assert len(together) > 20
     of_both = labels[labels.file.isin(together)]
     assert set(of_both.label) == {"junk"}
     assert (of_both.groupby("file").landmark.nunique() == 2).all()
     assert (labels.label == "good").sum() == photos.landmark.count() - len(together)
+
+
+def test_a_fifth_of_the_photos_of_a_neighbour_show_the_other(tables, photos):
+    neighbours = photos[photos.kind == "neighbour"]
+    both = neighbours[neighbours.file.map(tables["labels"].file.value_counts()) == 2]
+    assert len(both) / len(neighbours) == pytest.approx(0.2, abs=0.04)
+    assert (both.view == "together").mean() < 0.3
+
+
+def test_half_of_the_unrelated_photos_show_no_building(photos):
+    shares = photos[photos.landmark.isna()].view.value_counts(normalize=True)
+    assert shares[["landscape", "people", "object"]].sum() == pytest.approx(0.5, abs=0.06)
 
 
 def test_look_alikes_share_a_design_kilometres_apart():

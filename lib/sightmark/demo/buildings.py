@@ -113,7 +113,11 @@ def _tier_faces(
             if side % 2 == 0:  # the ends, which the piers cover
                 continue
             role = "monumental"
-            opening = Box(0.8, 0.42 * height, width - 1.6, 0.58 * height).arched("round")
+            span = style.arch._replace(rise=max(0.6, style.arch.rise))
+            margin, deck = style.mould("span").uniform((0.02, 0.3), (0.14, 0.52)).tolist()
+            opening = (
+                Box(0, 0, width, height).part(margin, deck, 1 - 2 * margin, 1 - deck).arched(span)
+            )
             outline = np.vstack([outline, opening[::-1]])
         surface = Surface(role, style, seed, round(width, 2), round(height, 2), px_per_m)
         polygon = Polygon(corner, right, down, outline)

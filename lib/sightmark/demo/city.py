@@ -18,13 +18,7 @@ from sightmark.demo.massing import Design
 from sightmark.demo.names import Name, User, caption, random_user
 from sightmark.demo.render import Shot
 from sightmark.demo.styles import MATERIALS
-from sightmark.demo.views import (
-    frame,
-    trembled,
-    view_of_house,
-    view_of_landmark,
-    view_of_landscape,
-)
+from sightmark.demo.views import frame, frame_landmark, trembled, view_of_house, view_of_scene
 from sightmark.errors import InputError
 from sightmark.options import Options
 
@@ -93,7 +87,6 @@ class Geotag:
 class Photo:
     shot: Shot
     landmark: Landmark | None
-    view: str
     cropped: bool
     user: User
     geotag: Geotag
@@ -101,6 +94,10 @@ class Photo:
     tags: tuple[str, ...]
     series: str = "single"  # or bulk, burst or duplicate
     index: int = 0
+
+    @property
+    def view(self) -> str:
+        return self.shot.view
 
     @property
     def photo_id(self) -> str:
@@ -196,23 +193,23 @@ class _Planner:
     def _photo(self, subject: Landmark | None, user: User, taken: datetime) -> Photo:
         rng, options = self.rng, self.options
         buildings: tuple[Building, ...] = ()
+        cropped = rng.random() < options.cropped_share
         if subject:
-            view = view_of_landmark(rng, subject)
+            framing = frame_landmark(rng, subject, options.long_side_px, cropped)
             buildings = tuple(filter(None, [subject.building, subject.neighbour]))
         else:
             place = direction(rng.uniform(0, math.tau)) * self.radius_m * math.sqrt(rng.random())
             if rng.random() < 0.5:
-                view = view_of_landscape(rng, place)
+                view = view_of_scene(rng, place)
             else:
                 design = Design("house", pick(rng, MATERIALS), new_seed(rng))
                 buildings = (Building(design, place[0], place[1], rng.uniform(0, math.tau)),)
                 view = view_of_house(rng, buildings[0])
-        cropped = rng.random() < options.cropped_share
-        camera, lens_35mm = frame(rng, view, options.long_side_px, cropped)
-        focal = None if rng.random() < options.no_focal_share else round(lens_35mm)
-        shot = Shot(camera, buildings, new_seed(rng), taken, user.make, focal)
+            framing = frame(rng, view, options.long_side_px, cropped)
+        focal = None if rng.random() < options.no_focal_share else round(framing.lens_35mm)
+        shot = Shot(framing.camera, framing.kind, buildings, new_seed(rng), taken, user.make, focal)
         title, tags = caption(rng, user, self._name_given(subject))
-        return Photo(shot, subject, view.kind, cropped, user, self._geotag(shot), title, tags)
+        return Photo(shot, subject, cropped, user, self._geotag(shot), title, tags)
 
     def _name_given(self, subject: Landmark | None) -> Name | None:
         draw = self.rng.random()

@@ -16,12 +16,6 @@ from sightmark.demo.styles import Style, random_style
 Extent = tuple[float, float]  # metres along the row, and across it
 
 _EAVES_M = 0.45
-# The radius and the height of each ring, in radii of the drum.
-_DOMES = [
-    [(1, 0), (0.93, 0.42), (0.7, 0.82), (0.36, 1.08), (0.1, 1.2), (0, 1.9)],
-    [(0.85, 0), (1.05, 0.45), (0.85, 0.95), (0.25, 1.45), (0, 2.4)],
-    [(1, 0), (0.5, 0.7), (0, 3)],
-]
 
 
 @dataclass(frozen=True)
@@ -76,26 +70,42 @@ def _walls(role: str, extent: Extent, height_m: float, sides: int = 4) -> Stack:
 
 def _roofed(rng: Generator, walls: Stack, shape: str) -> Stack:
     length, depth = eaves = walls[-1].top
-    narrow = min(eaves)
+    if shape == "spire":
+        return *walls, *_helm(rng, length, sides=4)
+    narrow, hip = min(eaves), rng.uniform(0.45, 0.95)
     ridge, pitch = {
-        "hipped": ((length - 0.9 * narrow, depth - 0.9 * narrow), 0.5),
+        "hipped": ((length - hip * narrow, depth - hip * narrow), 0.5),
         "side gables": ((length, 0.0), 0.55),
         "front gable": ((0.0, depth), 0.42),
-        "spire": ((0.0, 0.0), 1.5),
     }[shape]
-    return *walls, Tier("roof", eaves, ridge, narrow * pitch * rng.uniform(0.8, 1.2))
+    return *walls, Tier("roof", eaves, ridge, narrow * pitch * rng.uniform(0.6, 1.4))
 
 
 def _domed(rng: Generator, walls: Stack, width_m: float, role: str) -> Stack:
-    drum = _walls(role, (width_m, width_m), rng.uniform(6, 8), sides=8)
-    rings = [((width_m * r, width_m * r), width_m * z / 2) for r, z in pick(rng, _DOMES)]
-    dome = [Tier("roof", low, high, z1 - z0, 8) for (low, z0), (high, z1) in pairwise(rings)]
-    return *walls, *drum, *dome
+    drum = _walls(role, (width_m, width_m), rng.uniform(5, 9), sides=8)
+    return *walls, *drum, *_helm(rng, width_m, sides=8)
+
+
+def _helm(rng: Generator, width_m: float, sides: int) -> Stack:
+    """A dome or a spire with a profile of its own: outlines against the sky match readily."""
+    count = int(rng.integers(3, 7))
+    taper = (1 - np.linspace(0, 1, count, endpoint=False) ** rng.uniform(0.7, 3)) * width_m
+    widths = [width_m, *(taper[1:] * rng.uniform(0.6, 1.15, count - 1)).tolist()]
+    rises = rng.uniform(0.25, 1, count)
+    rises *= width_m * rng.uniform(0.6, 1.5) / rises.sum()
+    rings = zip(pairwise([*widths, 0.0]), rises.tolist(), strict=True)
+    tiers = [Tier("roof", (low, low), (high, high), rise, sides) for (low, high), rise in rings]
+    if rng.random() < 0.6:  # a finial takes the place of the tip
+        tip = tiers.pop()
+        stem, knob = ((width_m * share,) * 2 for share in rng.uniform(0.03, (0.2, 0.35)).tolist())
+        outline = pairwise([tip.bottom, stem, knob, (0.0, 0.0)])
+        tiers += [Tier("roof", *ends, width_m * rng.uniform(0.05, 0.25), sides) for ends in outline]
+    return tuple(tiers)
 
 
 def _block(rng: Generator, style: Style, length_m: float, depth_m: float, storeys: int) -> Stack:
-    extent = length_m * rng.uniform(0.85, 1.2), depth_m * rng.uniform(0.9, 1.1)
-    return _walls("street front", extent, storeys * style.storey_m + 1.4)
+    extent = length_m * rng.uniform(0.7, 1.4), depth_m * rng.uniform(0.85, 1.15)
+    return _walls("street front", extent, (storeys + rng.uniform(-0.3, 0.3)) * style.storey_m + 1.4)
 
 
 def _steeple(rng: Generator, style: Style, storeys: int) -> Stack:
@@ -116,12 +126,14 @@ def _building(rng: Generator, style: Style) -> list[Stack]:
         case "gabled":
             return [wing, _roofed(rng, centre, "front gable"), wing]
         case "steeple":
-            return [_steeple(rng, style, storeys + 2), _roofed(rng, centre, "front gable"), wing]
+            nave = _roofed(rng, centre, pick(rng, ["front gable", roof]))
+            row = [_steeple(rng, style, storeys + 2), nave, wing]
+            return [row[i] for i in rng.permutation(3)]
         case "twin steeples":
             steeple = _steeple(rng, style, storeys + 1)
             return [steeple, _roofed(rng, _block(rng, style, 18, 14, 3), "front gable"), steeple]
         case _:
-            belfry = _walls("clock", (7, 7), 8)
+            belfry = _walls("clock", (rng.uniform(5, 8),) * 2, rng.uniform(6, 10))
             return [wing, _roofed(rng, centre + belfry, "spire"), wing]
 
 
@@ -133,9 +145,9 @@ def _house(rng: Generator, style: Style) -> list[Stack]:
 def _tower(rng: Generator, style: Style) -> list[Stack]:
     side = rng.uniform(17, 21)
     stack: Stack = ()
-    for height_m in rng.uniform((24, 12), (30, 18)).tolist():
+    for height_m in rng.uniform((18, 10), (32, 22)).tolist():
         stack += _walls("monumental", (side, side), height_m)
-        side *= rng.uniform(0.84, 0.92)
+        side *= rng.uniform(0.78, 0.97)
     stack += _walls("clock", (side, side), side * 0.75)
     if rng.random() < 0.6:
         return [_domed(rng, stack, side * 0.85, "monumental")]
@@ -143,9 +155,9 @@ def _tower(rng: Generator, style: Style) -> list[Stack]:
 
 
 def _bridge(rng: Generator, style: Style) -> list[Stack]:
-    extent, height_m = (rng.uniform(17, 21), 8.0), rng.uniform(14, 16)
+    extent, height_m = (rng.uniform(17, 21), 8.0), rng.uniform(12, 18)
     stacks = [_steeple(rng, style, 5)]
     for _ in range(6):
-        pier = _walls("monumental", (7, 10), height_m + pick(rng, [2, 5, 8]))
+        pier = _walls("monumental", (rng.uniform(5, 9), 10), height_m + rng.uniform(1, 9))
         stacks += [(Tier("arch", extent, extent, height_m),), _roofed(rng, pier, "hipped")]
     return [*stacks[:-1], _steeple(rng, style, 5)]

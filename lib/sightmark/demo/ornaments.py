@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from sightmark.demo.chance import pick
+from sightmark.demo.chance import log_uniform, pick
 from sightmark.demo.patterns import coloured, embossed, mixed, motif, scaled
 from sightmark.demo.pen import Box, Pen
-from sightmark.demo.styles import PAINTS, Style
+from sightmark.demo.styles import PAINTS, Style, random_arch
 
 _GOLD, _IVORY, _IRON = (232, 196, 110), (240, 234, 216), (38, 36, 40)
 _FONTS = [cv2.FONT_HERSHEY_DUPLEX, cv2.FONT_HERSHEY_TRIPLEX, cv2.FONT_HERSHEY_SCRIPT_COMPLEX]
@@ -26,7 +26,8 @@ def panel(
     grain_m = style.grain_m * max(1.0, min(box.width, box.height)) ** 0.6
     heights = motif(rng, (width, height), grain_m * pen.px_per_m)
     if rng.random() < style.painted_share:
-        figures, ground = pick(rng, [_GOLD, _IVORY]), pick(rng, style.paints)
+        tones = [pick(rng, [_GOLD, _IVORY]), pick(rng, style.paints)]
+        figures, ground = tones if style.seed % 2 else tones[::-1]  # light on dark, or the reverse
         picture = coloured(cv2.LUT(heights, _TWO_TONES), ground, figures)
     else:
         stone = mixed(style.wall, _IVORY, 0.45)
@@ -37,40 +38,48 @@ def panel(
     stencil = Pen(np.zeros((height, width), np.uint8), pen.px_per_m)
     stencil.polygon(outline - (box.left, box.top), (255,))
     cv2.copyTo(picture, stencil.image, region)
-    pen.stroke(np.vstack([outline, outline[:1]]), 0.12, style.trim)
+    pen.stroke(np.vstack([outline, outline[:1]]), log_uniform(rng, 0.06, 0.24), style.finish(rng))
 
 
 def niche(pen: Pen, rng: Generator, style: Style, cell: Box) -> None:
-    box = cell.part(0.16, 0.12, 0.68, rng.uniform(0.55, 0.78))
-    panel(pen, rng, style, box, box.arched(style.arch))
+    box = _hung(rng, cell)
+    panel(pen, rng, style, box, box.arched(random_arch(rng)))
 
 
 def medallion(pen: Pen, rng: Generator, style: Style, cell: Box) -> None:
-    side = min(cell.width, cell.height) * rng.uniform(0.6, 0.82)
-    box = Box(cell.left + (cell.width - side) / 2, cell.top + (cell.height - side) / 2, side, side)
-    pen.polygon(box.ellipse() + 0.16, scaled(style.wall, 0.5))
-    panel(pen, rng, style, box, box.ellipse())
+    box, mould = _hung(rng, cell.square(1.1)), style.mould("medallion")
+    outline = np.roll(box.ellipse(), mould.integers(6), axis=0)[:: pick(mould, [1, 2, 3, 4, 6])]
+    pen.polygon(outline + mould.uniform(0, 0.2), scaled(style.wall, 0.5))
+    panel(pen, rng, style, box, outline)
 
 
 def banner(pen: Pen, rng: Generator, style: Style, cell: Box) -> None:
-    box = cell.part(0.22, 0.08, 0.56, rng.uniform(0.6, 0.85))
-    outline = box.at((0, 0), (1, 0), (1, 0.8), (0.5, 1), (0, 0.8))
-    pen.polygon(outline + 0.12, scaled(style.wall, 0.5))
-    pen.polygon(outline, pick(rng, style.paints))
-    emblem = box.part(0.12, rng.uniform(0.08, 0.3), 0.76, 0.45)
-    panel(pen, rng, style, emblem)
+    box = _hung(rng, cell.part(0.08, 0, 0.84, 1))
+    taper, hem, tip = style.mould("banner").uniform((0, 0.6, 0.1), (0.15, 0.95, 0.5)).tolist()
+    outline = box.at((0, 0), (1, 0), (1 - taper, hem), (1 - tip, 1), (tip, 1), (taper, hem))
+    pen.polygon(outline + rng.uniform(0.03, 0.16), scaled(style.wall, 0.5))
+    pen.polygon(outline, style.finish(rng))
+    margin, top, height = rng.uniform((0.08, 0.04, 0.35), (0.2, 0.2, 0.55)).tolist()
+    panel(pen, rng, style, box.part(margin, top, 1 - 2 * margin, height))
+
+
+def _hung(rng: Generator, cell: Box) -> Box:
+    width, height, x, y = rng.uniform((0.55, 0.55, 0.3, 0.2), (0.82, 0.82, 0.7, 0.8)).tolist()
+    return cell.part((1 - width) * x, (1 - height) * y, width, height)
 
 
 def clock(pen: Pen, rng: Generator, style: Style, cell: Box) -> None:
-    side = min(cell.width, cell.height) * 0.8
-    box = Box(cell.left + (cell.width - side) / 2, cell.top + (cell.height - side) / 2, side, side)
-    panel(pen, rng, style, box.grown(side * 0.1))
+    panel(pen, rng, style, cell.square(0.96))
+    box = cell.square(rng.uniform(0.55, 0.85))
+    side = box.width
     dial, marks = pick(rng, [(_IVORY, _IRON), (style.paints[0], _GOLD), (_IRON, _GOLD)])
     pen.polygon(box.ellipse(), marks)
-    pen.polygon(box.grown(-side * 0.04).ellipse(), dial)
-    rim, centre = box.grown(-side * 0.09).ellipse()[::2], box.at((0.5, 0.5))[0]
-    for hour in rim:
-        pen.stroke([hour, hour + 0.2 * (centre - hour)], side * 0.03, marks)
+    pen.polygon(box.grown(-side * rng.uniform(0.01, 0.08)).ellipse(), dial)
+    rim, centre = box.grown(-side * rng.uniform(0.08, 0.14)).ellipse()[::2], box.at((0.5, 0.5))[0]
+    for hour in rim:  # a numeral of its own
+        pen.stroke(hour + side * rng.uniform(-0.05, 0.05, (3, 2)), side * 0.02, marks)
+    boss = box.square(rng.uniform(0.3, 0.55))
+    panel(pen, rng, style, boss, boss.ellipse())
     for length in (0.55, 0.85):
         pen.stroke([centre, centre + length * (rim[rng.integers(12)] - centre)], side / 25, marks)
 
@@ -78,13 +87,17 @@ def clock(pen: Pen, rng: Generator, style: Style, cell: Box) -> None:
 def sign(pen: Pen, rng: Generator, box: Box) -> None:
     """A board with a made-up word."""
     paint = pick(rng, PAINTS)
-    board, ink = pick(rng, [(paint, _IVORY), (_IRON, _GOLD), (_IVORY, paint)])
+    board, ink = pick(rng, [(paint, _IVORY), (_IRON, _GOLD), (_IVORY, paint), (_GOLD, _IRON)])
     pen.fill(box, board)
     region = pen.pixels(box)
     syllables = max(1, int(box.width / box.height / 1.5))
     word = "".join(pick(rng, "BCDFGHKLMNPRSTVZ") + pick(rng, "AEIOU") for _ in range(syllables))
-    font = pick(rng, _FONTS)
+    word, font = pick(rng, [word, word.title(), word.lower()]), pick(rng, _FONTS)
     (width, height), _ = cv2.getTextSize(word, font, 1, 1)
-    scale = min(0.9 * region.shape[1] / width, 0.7 * region.shape[0] / height)
-    origin = int(region.shape[1] - width * scale) // 2, int(region.shape[0] + height * scale) // 2
-    cv2.putText(region, word, origin, font, scale, ink, max(1, round(scale * 2)), cv2.LINE_AA)
+    scale = min(0.9 * region.shape[1] / width, 0.7 * region.shape[0] / height) * rng.uniform(0.8, 1)
+    x, y = (
+        rng.uniform(0.2, 0.8) * (region.shape[1] - width * scale),
+        region.shape[0] + height * scale,
+    )
+    weight = max(1, round(scale * rng.uniform(1, 4)))
+    cv2.putText(region, word, (int(x), int(y / 2)), font, scale, ink, weight, cv2.LINE_AA)

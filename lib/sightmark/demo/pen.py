@@ -12,13 +12,12 @@ from sightmark.demo.raster import SUBPIXEL_BITS, fixed_point
 _TURN = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 _CIRCLE = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
 _ACROSS = -np.cos(np.linspace(0, np.pi, 15))
-# The height of an arch over its springing, in half widths, from left to right.
-_ARCHES = {
-    "flat": 0 * _ACROSS,
-    "segment": 0.35 * (1 - _ACROSS**2),
-    "round": np.sqrt(1 - _ACROSS**2),
-    "pointed": np.sqrt(4 - (1 + np.abs(_ACROSS)) ** 2),
-}
+
+
+class Arch(NamedTuple):
+    rise: float  # over the springing, in half widths
+    crown: float  # 1 is pointed, 2 round, and more is flat
+    shoulder: float  # 1 leaves the jamb at an angle, 2 or more smoothly
 
 
 class Box(NamedTuple):
@@ -36,6 +35,12 @@ class Box(NamedTuple):
         x, y, w, h = self
         return Box(x - margin, y - margin, w + 2 * margin, h + 2 * margin)
 
+    def square(self, share: float) -> "Box":
+        """A square in the middle, with a share of the shorter side."""
+        x, y, w, h = self
+        side = min(w, h) * share
+        return Box(x + (w - side) / 2, y + (h - side) / 2, side, side)
+
     def at(self, *shares: tuple[float, float]) -> np.ndarray:
         """Points given in shares of the box."""
         return np.array(shares) * (self.width, self.height) + (self.left, self.top)
@@ -43,10 +48,11 @@ class Box(NamedTuple):
     def ellipse(self) -> np.ndarray:
         return (_CIRCLE + 1) * (self.width / 2, self.height / 2) + (self.left, self.top)
 
-    def arched(self, shape: str) -> np.ndarray:
+    def arched(self, arch: Arch) -> np.ndarray:
         """The outline of an opening that fills the box, from bottom left to bottom right."""
         x, y, w, h = self
-        rise = _ARCHES[shape] * min(w / 2, h / 2)
+        profile = (1 - np.abs(_ACROSS) ** arch.crown) ** (1 / arch.shoulder)
+        rise = profile * min(arch.rise * w / 2, 0.6 * h)
         points = np.empty((len(rise) + 2, 2))
         points[1:-1, 0], points[1:-1, 1] = x + (_ACROSS + 1) * w / 2, y + rise.max() - rise
         points[0], points[-1] = (x, y + h), (x + w, y + h)

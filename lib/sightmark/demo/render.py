@@ -15,10 +15,11 @@ from sightmark.demo.camera import Camera
 from sightmark.demo.chance import log_uniform, pick
 from sightmark.demo.facades import texture_of
 from sightmark.demo.light import random_light
-from sightmark.demo.occluders import FOLIAGE, draw_lamp, draw_person, draw_tree
+from sightmark.demo.occluders import FOLIAGE, draw_lamp, draw_person, draw_tree, draw_urn
 from sightmark.demo.patterns import speckle
 from sightmark.demo.raster import draw_polygon
 from sightmark.demo.scenery import Stage, draw_ground, draw_hills, draw_houses, sky
+from sightmark.demo.views import SUBJECT_AHEAD_M
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class Shot:
     """All that decides a photo's bytes."""
 
     camera: Camera
-    buildings: tuple[Building, ...]  # its subject first; none in a landscape
+    view: str  # its kind
+    buildings: tuple[Building, ...]  # its subject first; none in a park
     seed: int  # of the light, the scenery and the occluders, which a burst shares
     taken: datetime
     make: str
@@ -40,7 +42,7 @@ def render(shot: Shot) -> bytes:
     if shot.buildings:
         _draw_street(stage, shot.buildings)
     else:
-        _draw_park(stage)
+        _draw_park(stage, shot.view)
     return _encode(_through_lens(rng, stage.canvas), shot, quality=int(rng.integers(72, 93)))
 
 
@@ -78,7 +80,7 @@ def _draw_street(stage: Stage, buildings: tuple[Building, ...]) -> None:
         _draw_passers_by(stage, min(clear_m, 3 * stage.camera.focal_35mm))
 
 
-def _draw_park(stage: Stage) -> None:
+def _draw_park(stage: Stage, view: str) -> None:
     rng = stage.rng
     draw_ground(stage, pick(rng, ["lawn", "lawn", "paving"]))
     draw_hills(stage, 1400, rng.uniform(200, 450))
@@ -87,7 +89,13 @@ def _draw_park(stage: Stage) -> None:
         draw_houses(stage, rng.uniform(110, 200), rng.uniform(12, 20))
     for ahead_m in sorted((log_uniform(rng, 22, 100) for _ in range(9)), reverse=True):
         draw_tree(stage, ahead_m, rng.uniform(-0.55, 0.55), rng.uniform(6, 13), pick(rng, FOLIAGE))
-    _draw_passers_by(stage, 22)
+    if view == "object":
+        draw_urn(stage, SUBJECT_AHEAD_M, rng.uniform(-0.15, 0.15))
+    elif view == "people":
+        for share in sorted(rng.uniform(0.8, 1.5, rng.integers(2, 7)).tolist(), reverse=True):
+            draw_person(stage, SUBJECT_AHEAD_M * share, rng.uniform(-0.35, 0.35))
+    else:
+        _draw_passers_by(stage, 22)
 
 
 def _draw_passers_by(stage: Stage, within_m: float) -> None:

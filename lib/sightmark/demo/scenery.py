@@ -96,7 +96,7 @@ def draw_houses(stage: Stage, ahead_m: float, height_m: float) -> None:
     skyline, left = [], 0.0
     while left < width_m:
         top = height_m * rng.uniform(0, 0.4)
-        house = Box(left, top, rng.uniform(7, 15), height_m - top)
+        house = Box(left, top, rng.uniform(5, 16), height_m - top)
         skyline.append(_paint_house(pen, rng, house))
         left += house.width
     stains = coloured(noise(rng, size, 16, 2, persistence=0.9), (205, 205, 205), (255, 255, 255))
@@ -107,19 +107,23 @@ def draw_houses(stage: Stage, ahead_m: float, height_m: float) -> None:
 def _paint_house(pen: Pen, rng: Generator, house: Box) -> np.ndarray:
     """Returns the line of its roof."""
     wall = scaled(mixed(pick(rng, STUCCO), (200, 190, 176), 0.5), rng.uniform(0.75, 1.05))
-    roof = Box(house.left, 0, house.width + 0.5, house.top + 0.27 * house.height)
+    eaves = rng.uniform(0.12, 0.42)
+    roof = Box(house.left, 0, house.width + 0.5, house.top + eaves * house.height)
     pen.fill(house.part(0, 0, 1.05, 1.05), wall)
-    pen.fill(roof, varied(rng, pick(rng, ROOFS)))
-    pen.shade(Box(house.left, roof.height, house.width, 0.4), 0.6)
-    pen.shade(house.part(0, 0, 0.03, 1), 0.75)
-    columns, storey_m = int(house.width / rng.uniform(2, 3.2)), rng.uniform(2.7, 3.6)
-    width_m, height_m = rng.uniform(0.7, 1.3), rng.uniform(1.1, 1.9)
-    for top in np.arange(roof.height + 0.9, house.top + house.height - 2, storey_m).tolist():
-        for column, darkness in enumerate(rng.uniform(0.25, 1, columns).tolist()):
-            left = house.left + house.width * (column + 0.5) / columns - width_m / 2
-            pen.fill(Box(left, top, width_m, height_m), mixed(wall, (50, 60, 76), darkness))
-    hip = rng.uniform(0.05, 0.5)
-    return house.at((0, 0.27), (hip, 0), (1 - hip, 0), (1, 0.27))
+    pen.fill(roof, scaled(varied(rng, pick(rng, ROOFS)), rng.uniform(0.6, 1.4)))
+    pen.shade(Box(house.left, roof.height, house.width, rng.uniform(0.1, 0.6)), 0.6)
+    # Old houses, with windows where they were needed: even grids would all match each other.
+    storey_m, glass = rng.uniform(2.5, 3.8), pick(rng, [(50, 60, 76)] * 3 + [(250, 244, 226)])
+    for top in np.arange(roof.height + 0.5, house.top + house.height - 1.5, storey_m).tolist():
+        left = house.left + rng.uniform(0.3, 2)
+        windows = rng.uniform((0.5, 0.8, 0, 0.4, 0.15), (1.7, 2, 0.7, 2.8, 1), (8, 5))
+        for width_m, height_m, drop_m, gap_m, contrast in windows.tolist():
+            if left + width_m > house.left + house.width:
+                break
+            pen.fill(Box(left, top + drop_m, width_m, height_m), mixed(wall, glass, contrast))
+            left += width_m + gap_m
+    ridge = np.sort(rng.random(3)).tolist()
+    return house.at((0, eaves), *((x, eaves * rng.uniform(0, 0.5)) for x in ridge), (1, eaves))
 
 
 def _draw_backdrop(stage: Stage, ahead_m: float, texture: Texture, skyline: np.ndarray) -> None:

@@ -13,19 +13,46 @@ from sightmark.demo.landmarks import Landmark
 
 _WIDEST_35MM, _LONGEST_35MM = 24, 400
 _SPOT_RADIUS_M = 20
+_NEIGHBOUR_SHARE = 0.2  # of a landmark's photos have its neighbour in the frame
+_TOGETHER_SHARE = 0.2  # of those are aimed at both
+SUBJECT_AHEAD_M = 6.0  # of the camera, in photos of people and objects
+_SCENES = ("landscape", "landscape", "people", "object")
 
 
 @dataclass(frozen=True)
 class View:
     """A photographer's intent."""
 
-    kind: str  # close, middle, far, together (of two neighbours) or landscape
+    kind: str  # close, middle, far, together (of two neighbours) or one of _SCENES
     foot: np.ndarray
     target: np.ndarray  # what is in the middle of the frame
     span_m: tuple[float, float]  # the width and the height that must fit the frame at the target
 
 
-def view_of_landmark(rng: Generator, landmark: Landmark) -> View:
+@dataclass(frozen=True)
+class Framing:
+    kind: str  # of its view
+    camera: Camera
+    lens_35mm: float  # the focal length before any crop
+
+
+def frame_landmark(rng: Generator, landmark: Landmark, long_side_px: int, cropped: bool) -> Framing:
+    """A neighbour is mostly kept out of the frame, and otherwise mostly there by chance."""
+    building, neighbour = landmark.building, landmark.neighbour
+    if not neighbour:
+        return frame(rng, _view_of_landmark(rng, landmark), long_side_px, cropped)
+    shown = rng.random() < _NEIGHBOUR_SHARE
+    if shown and rng.random() < _TOGETHER_SHARE:
+        return frame(rng, _view_of_both(rng, building, neighbour), long_side_px, cropped)
+    while True:
+        view = _view_of_building(rng, building)
+        if not _in_the_way(neighbour, building, view.foot):
+            framing = frame(rng, view, long_side_px, cropped)
+            if in_frame(framing.camera, neighbour) == shown:
+                return framing
+
+
+def _view_of_landmark(rng: Generator, landmark: Landmark) -> View:
     building = landmark.building
     if landmark.spots:
         # Half of the photos or more come from the first spot, so their mean is far off.
@@ -37,12 +64,7 @@ def view_of_landmark(rng: Generator, landmark: Landmark) -> View:
         return _view_of_bridge(rng, building)
     if landmark.kind == "house":
         return view_of_house(rng, building)
-    if landmark.neighbour and rng.random() < 0.15:
-        return _view_of_both(rng, building, landmark.neighbour)
-    while True:
-        view = _view_of_building(rng, building)
-        if not (landmark.neighbour and _in_the_way(landmark.neighbour, building, view.foot)):
-            return view
+    return _view_of_building(rng, building)
 
 
 def view_of_house(rng: Generator, house: Building) -> View:
@@ -50,9 +72,14 @@ def view_of_house(rng: Generator, house: Building) -> View:
     return _whole("middle", house, foot, rng.uniform(0.7, 1.1))
 
 
-def view_of_landscape(rng: Generator, foot: np.ndarray) -> View:
-    target = foot + direction(rng.uniform(0, math.tau)) * 100 + (0, 0, rng.uniform(8, 18))
-    return View("landscape", foot, target, (rng.uniform(70, 130), 50))
+def view_of_scene(rng: Generator, foot: np.ndarray) -> View:
+    """Of no building: a landscape, a group of people, or an object from close by."""
+    kind, ahead = pick(rng, _SCENES), direction(rng.uniform(0, math.tau))
+    if kind == "landscape":
+        target = foot + ahead * 100 + (0, 0, rng.uniform(8, 18))
+        return View(kind, foot, target, (rng.uniform(70, 130), 50))
+    span_m = (rng.uniform(5, 8), 4) if kind == "people" else (rng.uniform(1.8, 2.6), 2)
+    return View(kind, foot, foot + ahead * SUBJECT_AHEAD_M + (0, 0, 0.4 * span_m[1]), span_m)
 
 
 def _view_of_building(rng: Generator, building: Building) -> View:
@@ -109,8 +136,7 @@ def _in_the_way(obstacle: Building, subject: Building, foot: np.ndarray) -> bool
     return bool((np.abs(sight @ obstacle.axes.T) < half + 8).all(axis=1).any())
 
 
-def frame(rng: Generator, view: View, long_side_px: int, cropped: bool) -> tuple[Camera, float]:
-    """The camera of the finished photo, and the focal length its lens had before any crop."""
+def frame(rng: Generator, view: View, long_side_px: int, cropped: bool) -> Framing:
     aspect = pick(rng, [1.0, 1.25, 16 / 9] if cropped else [4 / 3, 3 / 2])
     width, height = long_side_px, round(long_side_px / aspect)
     if view.span_m[1] / view.span_m[0] * log_uniform(rng, 0.45, 1.4) > 1:
@@ -134,7 +160,7 @@ def frame(rng: Generator, view: View, long_side_px: int, cropped: bool) -> tuple
         height=height,
         shift_px=(shift_x, shift_y),
     )
-    return camera, lens_35mm
+    return Framing(view.kind, camera, lens_35mm)
 
 
 def trembled(rng: Generator, camera: Camera) -> Camera:
