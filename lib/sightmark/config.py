@@ -91,7 +91,7 @@ def described_settings(
 ) -> dict[str, tuple[Any, str]]:
     """Each setting's dotted name, default and description."""
     options = options or Settings()
-    described = {}
+    described: dict[str, tuple[Any, str]] = {}
     for name, field in type(options).model_fields.items():
         value = getattr(options, name)
         if isinstance(value, Options):

@@ -48,7 +48,8 @@ def identify(
     snapshot: Snapshot, locations: Sequence[str | Path], include_hidden: bool = False
 ) -> list[Identified]:
     identifier = _Identifier(snapshot, include_hidden)
-    photos, answers = read_photos(locations, identifier.images), []
+    photos = read_photos(locations, identifier.images)
+    answers: list[Identified] = []
     while some := [identifier.read(*photo) for photo in itertools.islice(photos, QUERIES_AT_ONCE)]:
         answers.extend(identifier.answer(some))
     return answers
@@ -113,7 +114,8 @@ class _Identifier:
     def _nearest(self, rows: list[dict[str, Any]]) -> list[int]:
         """The exemplars whose routes are nearest to any of the rows'."""
         routes = unit_routes([row["route"] for row in rows])
-        hashes, closeness = np.empty((len(rows), 0), np.int64), np.empty((len(rows), 0))
+        hashes: np.ndarray = np.empty((len(rows), 0), np.int64)
+        closeness: np.ndarray = np.empty((len(rows), 0))
         for batch in self._stored(list(self._exemplars), ["content_hash", "route"]):
             hashes = np.hstack([hashes, np.tile(batch["content_hash"], (len(rows), 1))])
             closeness = np.hstack([closeness, routes @ unit_routes(batch["route"].to_pylist()).T])

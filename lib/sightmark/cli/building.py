@@ -64,8 +64,16 @@ def demo(
     ensure_city(folder, CityOptions(n_photos=photos, seed=seed))
     if render_only:
         return
-    tables = {"metadata": folder / "metadata.csv", "gazetteer": folder / "gazetteer.csv"}
-    _summarize(api.run(None, folder / "photos", out, config=settings, progress=True, **tables), out)
+    report = api.run(
+        None,
+        folder / "photos",
+        out,
+        metadata=folder / "metadata.csv",
+        gazetteer=folder / "gazetteer.csv",
+        config=settings,
+        progress=True,
+    )
+    _summarize(report, out)
     found = api.open(out)
     columns = ["name", "status", "lat", "lon", "error_m", "n_photos", "n_users"]
     largest = found.table("pois").sort_by([("n_photos", "descending")]).select(columns)

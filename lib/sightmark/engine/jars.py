@@ -62,6 +62,6 @@ def _fetch(artifact: str, jar: Path, repository: str | None) -> None:
         if ivy.returncode != 0:
             raise InputError(
                 f"Cannot fetch {GROUP}:{artifact}:{VERSION} from {repository or 'Maven Central'}. "
-                f"Name a mirror with the setting jars.repository, or put {jar.name} in {jar.parent}."
+                f"Name a mirror in the setting jars.repository, or put {jar.name} in {jar.parent}."
             )
         Path(scratch, f"{artifact}.jar").replace(jar)

@@ -5,7 +5,7 @@ Only the segments that a finished task reports are kept: a retried task's files 
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -20,7 +20,7 @@ from sightmark.database.manifest import Table
 from sightmark.database.segments import Segment, read_segment, write_segment
 
 Item = TypeVar("Item")
-Batches = Iterator[pa.RecordBatch]
+Batches = Iterable[pa.RecordBatch]
 
 _BYTES_A_TASK = 64 << 20
 _WRITTEN = "path string, rows long, bytes long, checksum long"

@@ -24,17 +24,25 @@ def evaluate_landmarks(snapshot: Snapshot, labels_uri: str) -> list[dict[str, An
     photos = snapshot.table("photos", ["photo_id", "path", "poi_id"]).to_pylist()
     positives, junk = _read_labels(labels_uri, photos)
     poi_of = {photo["photo_id"]: photo["poi_id"] for photo in photos if photo["poi_id"]}
-    sizes, lists = (
-        Counter(poi_of.values()),
-        _verified_lists(snapshot, set().union(*positives.values())),
-    )
-    rows = []
+    lists = _verified_lists(snapshot, set().union(*positives.values()))
+    return landmark_rows(poi_of, positives, junk, lists)
+
+
+def landmark_rows(
+    poi_of: dict[str, str],
+    positives: dict[str, set[str]],
+    junk: dict[str, set[str]],
+    lists: dict[str, list[str]],
+) -> list[dict[str, Any]]:
+    sizes = Counter(poi_of.values())
+    rows: list[dict[str, Any]] = []
     for landmark, own in sorted(positives.items()):
         found = Counter(poi_of[photo] for photo in sorted(own) if photo in poi_of)
-        poi_id, hits = found.most_common(1)[0] if found else (None, 0)
-        ignored = sum(poi_of.get(photo, "") == poi_id for photo in junk[landmark] - own)
+        poi_id, hits = found.most_common(1)[0] if found else ("", 0)
+        unsure = junk.get(landmark, set()) - own
+        ignored = sum(poi_of.get(photo, "") == poi_id for photo in unsure)
         precision, recall = hits / max(sizes[poi_id] - ignored, 1), hits / len(own)
-        precisions = [average_precision(lists[p], own - {p}, junk[landmark]) for p in own]
+        precisions = [average_precision(lists.get(p, []), own - {p}, unsure) for p in own]
         rows.append(
             {
                 "landmark": landmark,
@@ -77,7 +85,9 @@ def _read_labels(
         for name in (photo["path"], (photo["path"] or "").rpartition("/")[2]):
             by_name[name].add(photo["photo_id"])
     by_name.update({photo["photo_id"]: {photo["photo_id"]} for photo in photos})
-    positives, junk, matched = defaultdict(set), defaultdict(set), 0
+    positives: dict[str, set[str]] = defaultdict(set)
+    junk: dict[str, set[str]] = defaultdict(set)
+    matched = 0
     for row in (row for batch in read_table(uri, _COLUMNS) for row in batch.to_pylist()):
         file, landmark, label = (
             next((row[name] for name in names if row.get(name)), "") for names in _COLUMNS.values()

@@ -67,8 +67,8 @@ def _ensure_model(run: Run, contents: DataFrame, reader: features.Reader) -> Dat
     if model is not None and reason is None:
         if is_outgrown(model, photos, settings):
             run.note(
-                f"The collection has outgrown its model, which was trained for "
-                f"{model.facts['photos']:,} photos. --retrain renews it, and reads every photo again."
+                f"The collection has outgrown its model, trained for {model.facts['photos']:,} "
+                "photos. --retrain renews it, and reads every photo again."
             )
         run.record("vocabulary", model)
         return None

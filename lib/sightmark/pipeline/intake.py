@@ -86,7 +86,7 @@ def _record(name: str, made: context.Ingested) -> StageRecord:
 def _refuse_loss(
     run: Run, step: str, sources: dict[str, int], whole: dict[str, int] | None = None
 ) -> None:
-    """Compares with the last snapshot. A source that is no longer named counts only in the whole."""
+    """Compares with the last snapshot. A source no longer named counts only in the whole."""
     previous = run.transaction.previous
     if previous is None or step not in previous.stages:
         return

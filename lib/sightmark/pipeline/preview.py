@@ -22,7 +22,9 @@ def preview(spark: SparkSession, database: Database, request: Request) -> RunRep
         notes.append(f"Would build {database.root}.")
     if request.photos:
         job = context.Ingest(spark, database.root, settings.images, settings.tables)
-        counts = files.preview_files(job, request.photos, previous and previous.stored("files"))
+        counts = files.preview_files(
+            job, request.photos, previous.stored("files") if previous else None
+        )
         report.counts |= counts
         notes.append(
             f"Would read {counts['read']:,} new or changed files, keep {counts['unchanged']:,} "

@@ -10,7 +10,7 @@ from PIL import Image
 from sightmark.errors import InputError
 from sightmark.vision.options import DeepOptions
 
-_MEAN, _SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 def embed(image: Image.Image, options: DeepOptions) -> np.ndarray:

@@ -28,9 +28,11 @@ class Hits(NamedTuple):
     distances: np.ndarray
 
 
-@intrinsic
-def _popcount(_typing: Any, value: Any) -> Any:
+def _popcount_instruction(_typing: Any, value: Any) -> Any:
     return value(value), lambda _context, builder, _signature, values: builder.ctpop(values[0])
+
+
+_popcount: Any = intrinsic(_popcount_instruction)
 
 
 @kernel

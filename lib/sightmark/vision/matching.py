@@ -54,10 +54,10 @@ def rank_candidates(
     scores, turns = np.empty(photos, np.float32), np.zeros(photos, np.int64)
     for photo in range(photos):
         total = np.float32(0)
-        for turn in range(4):
-            total += votes[photo, turn]
-            if votes[photo, turn] > votes[photo, turns[photo]]:
-                turns[photo] = turn
+        for quarters in range(4):
+            total += votes[photo, quarters]
+            if votes[photo, quarters] > votes[photo, turns[photo]]:
+                turns[photo] = quarters
         best = votes[photo, turns[photo]]
         # The other three turns measure how much this photo matches by chance.
         features = block.starts[photo + 1] - block.starts[photo]

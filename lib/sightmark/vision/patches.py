@@ -127,7 +127,7 @@ def _rounder(patch: np.ndarray, stretch: float, shear: float) -> tuple[float, fl
         xy += weight * dx * dy
         yy += weight * dy * dy
     # The lower Cholesky factor of the moments' inverse, scaled to keep areas.
-    root = np.sqrt(max(xx * yy - xy * xy, 1e-9))
+    root = np.sqrt(np.maximum(xx * yy - xy * xy, 1e-9))
     wider = np.sqrt(yy / root)
     new_stretch = stretch * wider
     new_shear = shear * wider - xy / (root * wider) / stretch

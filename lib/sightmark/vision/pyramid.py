@@ -64,7 +64,7 @@ def _blur(source: np.ndarray, has_sigma: float, to_sigma: float, target: np.ndar
 
 
 @kernel
-def _maxima(levels: np.ndarray, threshold: float) -> np.ndarray:
+def _maxima(levels: np.ndarray, threshold: np.float32) -> np.ndarray:
     """Keeps only three rows of responses a level, so that they stay in the cache."""
     _, height, width = levels.shape
     rows = np.zeros((LEVELS, 3, width), np.float32)
@@ -101,7 +101,7 @@ def _maxima(levels: np.ndarray, threshold: float) -> np.ndarray:
 
 @kernel
 def _hessian_row(
-    up: np.ndarray, mid: np.ndarray, down: np.ndarray, gain: float, out: np.ndarray
+    up: np.ndarray, mid: np.ndarray, down: np.ndarray, gain: np.float32, out: np.ndarray
 ) -> None:
     for x in range(len(mid) - 2):
         twice = mid[x + 1] + mid[x + 1]
@@ -112,7 +112,7 @@ def _hessian_row(
 
 @kernel
 def _mark_peaks(
-    up: np.ndarray, mid: np.ndarray, down: np.ndarray, threshold: float, out: np.ndarray
+    up: np.ndarray, mid: np.ndarray, down: np.ndarray, threshold: np.float32, out: np.ndarray
 ) -> None:
     for x in range(len(mid) - 2):
         v = mid[x + 1]

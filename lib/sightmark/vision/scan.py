@@ -6,7 +6,7 @@ vertex's status is settled; a similarity serves both of its ends; and a pair is 
 ends are already connected. Status sharing, the thesis's fourth rule, is approximate.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,7 +85,7 @@ def scan_part(graph: Graph, epsilon: float, mu: int, alpha: float) -> Scanned:
 
 
 @kernel
-def _calculate(graph: Graph, u: int, edge: int, marks: np.ndarray, similarity: np.ndarray) -> float:
+def _calculate(graph: Graph, u: Any, edge: int, marks: np.ndarray, similarity: np.ndarray) -> float:
     """The structures' intersection over the geometric mean of their sizes."""
     starts, neighbours, _ = graph
     v = neighbours[edge]

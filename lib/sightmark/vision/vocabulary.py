@@ -25,7 +25,7 @@ def _turn_orders() -> np.ndarray:
     orders = [np.arange(DIMENSIONS)]
     for _ in range(3):
         orders.append(orders[-1][quarter_turn()])
-    return np.array(orders)
+    return np.array(orders, np.uint8)
 
 
 TURNS = _turn_orders()  # descriptor[TURNS[t]] is its patch after t clockwise quarter turns
@@ -78,30 +78,62 @@ def _descend(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     branches, fan, _ = leaves.shape
     words, turns = np.empty(len(descriptors), np.int64), np.empty(len(descriptors), np.int64)
-    best = np.full(len(descriptors), np.inf, np.float32)
-    cells = np.empty((len(descriptors), 2), np.int64)
+    best = np.full(len(descriptors), -np.inf, np.float32)
+    visits, counts = np.empty((branches, 2 * len(descriptors)), np.int32), np.zeros(branches, "i8")
     for i in range(len(descriptors)):
-        for probe in range(2):
-            cells[i, probe] = closeness[i].argmax()
-            closeness[i, cells[i, probe]] = -np.inf
-    point = np.empty(DIMENSIONS, np.float32)
+        for cell in _best_two(closeness[i]):
+            turn, branch = divmod(cell, branches)
+            visits[branch, counts[branch]] = 4 * i + turn
+            counts[branch] += 1
+    point, scores = np.empty(DIMENSIONS, np.float32), np.empty(fan, np.float32)
+    across, bias = np.empty((DIMENSIONS, fan), np.float32), np.empty(fan, np.float32)
     for branch in range(branches):  # outermost, so that its leaves stay in the cache
-        for visit in np.flatnonzero(cells.ravel() % branches == branch):
-            i, turn = visit // 2, cells[visit // 2, visit % 2] // branches
+        bias[:] = 0
+        for k in range(DIMENSIONS):
+            for leaf in range(fan):
+                across[k, leaf] = leaves[branch, leaf, k]
+                bias[leaf] -= np.float32(0.5) * across[k, leaf] ** 2
+        for visit in visits[branch, : counts[branch]]:
+            i, turn = visit >> 2, visit & 3
             for k in range(DIMENSIONS):
                 point[k] = descriptors[i, TURNS[turn, k]]
+            _dot_products(point, across, scores)
             for leaf in range(fan):
-                distance = np.float32(0)
-                for k in range(DIMENSIONS):
-                    distance += (point[k] - leaves[branch, leaf, k]) ** 2
-                if distance < best[i]:
-                    best[i], words[i], turns[i] = distance, branch * fan + leaf, turn
+                if scores[leaf] + bias[leaf] > best[i]:
+                    best[i] = scores[leaf] + bias[leaf]
+                    words[i], turns[i] = branch * fan + leaf, turn
     residuals = np.empty(descriptors.shape, np.float32)
     for i in range(len(descriptors)):
         centre = leaves[words[i] // fan, words[i] % fan]
         for k in range(DIMENSIONS):
             residuals[i, k] = descriptors[i, TURNS[turns[i], k]] - centre[k]
     return words, turns, residuals
+
+
+@kernel
+def _best_two(values: np.ndarray) -> tuple[int, int]:
+    first = second = 0
+    top = runner_up = np.float32(-np.inf)
+    for k in range(len(values)):
+        if values[k] > runner_up:
+            if values[k] > top:
+                first, top, second, runner_up = k, values[k], first, top
+            else:
+                second, runner_up = k, values[k]
+    return first, second
+
+
+@kernel
+def _dot_products(point: np.ndarray, across: np.ndarray, out: np.ndarray) -> None:
+    """With all leaves at once, four dimensions a pass: vectors stay full, and none is summed."""
+    for leaf in range(len(out)):
+        out[leaf] = 0
+    for step in range(DIMENSIONS // 4):
+        k = 4 * step
+        a, b, c, d = point[k], point[k + 1], point[k + 2], point[k + 3]
+        for leaf in range(len(out)):
+            first_two = a * across[k, leaf] + b * across[k + 1, leaf]
+            out[leaf] += first_two + c * across[k + 2, leaf] + d * across[k + 3, leaf]
 
 
 def _turned(branches: np.ndarray) -> np.ndarray:

@@ -92,7 +92,7 @@ def _describe(cluster: pa.Table, options: ClusterOptions) -> pa.Table:
 
     # Typical is what many other photos match well, and a core before any border.
     votes = np.sqrt(strength) * ~repeats * (places[src] == places[dst])
-    typicality = np.bincount(dst, votes, len(ids))
+    typicality = np.bincount(dst, votes, len(ids)).astype(float)
     typicality[cluster["role"].to_numpy() != "core"] *= 0.01
     scales, groups = log_scales(len(ids), src, dst, log_ratio, strength), ids.copy()
     for place in np.unique(places):

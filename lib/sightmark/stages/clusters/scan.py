@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from graphframes import GraphFrame
 from graphframes.lib import AggregateMessages as Messages
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sightmark.engine.graphs import components, relabelled
@@ -70,11 +70,6 @@ def knn_scan(structures: DataFrame, vertices: int, options: ClusterOptions) -> S
     return Scan(members, sum(row.a for row in tallies), sum(row.b for row in tallies))
 
 
-def role_of_rest(clusters_touched: Column) -> Column:
-    """SCAN's name for a vertex that is neither a core nor a border."""
-    return F.when(clusters_touched > 1, "hub").otherwise("outlier")
-
-
 def _with_halos(structures: DataFrame, parts: int) -> DataFrame:
     """Each structure, in its own part and in those of the vertices that list it.
 
@@ -107,6 +102,6 @@ def _scan(part: pa.Table, options: ClusterOptions) -> pa.Table:
         ids[scanned.links],
         np.array([[scanned.calculations, np.diff(starts)[is_own].sum()]]),
     ]
-    kinds = np.repeat(np.int8([_CORE, _LINK, _TALLY]), [len(kind) for kind in rows])
+    kinds = np.repeat(np.array([_CORE, _LINK, _TALLY], np.int8), [len(kind) for kind in rows])
     a, b = np.concatenate(rows).T
     return pa.table({"kind": kinds, "a": a, "b": b})
