@@ -105,7 +105,7 @@ def _calculate(graph: Graph, u: Any, edge: int, marks: np.ndarray, similarity: n
 
 
 @kernel
-def _root(parents: np.ndarray, v: int) -> int:
+def _root(parents: np.ndarray, v: Any) -> int:
     while parents[v] != v:
         parents[v] = parents[parents[v]]
         v = parents[v]

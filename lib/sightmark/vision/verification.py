@@ -123,7 +123,7 @@ def _fit_affine(matches: np.ndarray, count: int, inlier: np.ndarray, affine: np.
 
 
 @kernel
-def _residual(matches: np.ndarray, k: int, affine: np.ndarray) -> tuple[float, float]:
+def _residual(matches: np.ndarray, k: int | np.integer, affine: np.ndarray) -> tuple[float, float]:
     x, y = matches[AX, k], matches[AY, k]
     return (
         matches[BX, k] - affine[0] * x - affine[1] * y - affine[2],

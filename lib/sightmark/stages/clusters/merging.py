@@ -59,9 +59,9 @@ def with_rest(members: DataFrame, vertices: DataFrame, links: DataFrame) -> Data
         return f"if({sender}.cluster is not null and {receiver}.cluster is null, {message}, null)"
 
     claims = graph.aggregateMessages(
-        F.collect_list(Messages.msg).alias("claims"),
-        sendToSrc=claim("dst", "src"),
-        sendToDst=claim("src", "dst"),
+        [F.collect_list(Messages.msg).alias("claims")],
+        sendToSrc=[claim("dst", "src")],
+        sendToDst=[claim("src", "dst")],
     )
     support = claims.select("id", F.inline("claims")).groupBy("id", "cluster")
     photo = Window.partitionBy("id")

@@ -56,9 +56,9 @@ def knn_scan(structures: DataFrame, vertices: int, options: ClusterOptions) -> S
         structures.select("id").join(clustered, "id", "left"), links.where("cores = 1")
     )
     borders = graph.aggregateMessages(
-        F.min(Messages.msg).alias("cluster"),
-        sendToSrc=Messages.dst["cluster"],
-        sendToDst=Messages.src["cluster"],
+        [F.min(Messages.msg).alias("cluster")],
+        sendToSrc=[Messages.dst["cluster"]],
+        sendToDst=[Messages.src["cluster"]],
     )
     members = (
         clustered.withColumn("role", F.lit("core"))

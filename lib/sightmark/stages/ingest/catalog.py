@@ -195,7 +195,7 @@ def _with_unique_ids(job: Ingest, photos: DataFrame, previous: Table | None) -> 
 
 
 def _no_match(job: Ingest, files: Table, metadata: Sequence[Opened], tally: Tally) -> InputError:
-    photo = next(job.stream(files, ["relative_path"]))["relative_path"][0].as_py()
+    photo = next(iter(job.stream(files, ["relative_path"])))["relative_path"][0].as_py()
     if name := tally.examples.get("ambiguous_rows"):
         cause = f"{name!r} could be any of several photos. Give each row its photo's folders too."
     else:
