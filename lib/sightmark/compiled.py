@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,3 +24,10 @@ def kernel(function: Function) -> Function:
     with contextlib.suppress(RuntimeError):  # raised where package and home are both read-only
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+def _popcount_instruction(_typing: Any, value: Any) -> Any:
+    return value(value), lambda _context, builder, _signature, values: builder.ctpop(values[0])
+
+
+popcount: Any = intrinsic(_popcount_instruction)  # the set bits of an integer, within kernels

@@ -112,5 +112,5 @@ def test_the_manuals_commands_work(tmp_path):
             [*command, code], cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True
         )
         assert result.returncode == 0, f"{code}\n{result.stderr[-3000:]}"
-    assert (tmp_path / "site" / "index.html").exists()
+    assert any('class="pair"' in page.read_text() for page in (tmp_path / "site").rglob("*.html"))
     assert sightmark("export", "submitted.db", "pois", cwd=tmp_path).stdout.count("\n") > 1

@@ -123,7 +123,9 @@ def test_look_alikes_far_apart_are_split(spark, tmp_path):
     rows = evaluate_landmarks(
         sightmark.open(tmp_path / "db").snapshot, str(tmp_path / "city/labels.csv")
     )
-    assert min(row["precision"] for row in rows) > 0.7
+    twins = [row for row in rows if row["landmark"].endswith("Palace")]
+    assert len(twins) == 2
+    assert min(row["f1"] for row in twins) > 0.7
 
 
 def test_nothing_to_cluster_is_a_success_with_empty_tables(spark, tables, tmp_path):

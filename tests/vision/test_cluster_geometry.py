@@ -21,9 +21,13 @@ def test_scales_survive_noise_and_wrong_ratios(seed):
 
 def test_focus_is_low_where_a_photo_matches_beside_its_subject():
     left, right = 0x0F0F0F0F0F0F0F0F, 0x7070707070707070
-    focus = focus_of(np.array([0, 6]), np.array([left] * 5 + [right]))
-    assert (focus[:5] > 1).all()
-    assert focus[5] < 0.3
+    one_subject, two_subjects = [left] * 11 + [right], [left] * 7 + [right] * 5
+
+    focus = focus_of(np.array([0, 12, 24]), np.array(one_subject + two_subjects), np.ones(24), 0.2)
+
+    assert (focus[:11] > 1).all()
+    assert 0 < focus[11] < 0.3
+    assert (focus[12:] == 0).all()
 
 
 def geotags(random, *places):

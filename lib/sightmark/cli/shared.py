@@ -14,7 +14,8 @@ SnapshotNumber = Annotated[
     int | None, typer.Option("--snapshot", help="A kept snapshot, in place of the current one.")
 ]
 IncludeHidden = Annotated[
-    bool, typer.Option("--include-hidden", help="Also one user's POIs, and suppressed ones.")
+    bool,
+    typer.Option("--include-hidden", help="Also what is private: hidden POIs, a report's notes."),
 ]
 ConfigFile = Annotated[
     str | None, typer.Option("--config", metavar="FILE", help="Settings, as TOML.")

@@ -66,7 +66,7 @@ def purge(
     from sightmark.database.snapshots import Database
 
     counts = purge(Database(db), photo_ids, allow_unknown).counts
-    say(f"Purged {counts['purged']:,} photos and {counts['copies']:,} exact copies of them.")
+    say(f"Photos purged: {counts['purged']:,}. Exact copies purged: {counts['copies']:,}.")
 
 
 @commands.command()

@@ -123,7 +123,7 @@ MEMBERS = pa.schema(
     [
         ("poi_id", _TEXT),
         ("photo_id", _TEXT),
-        ("closeness", _FLOAT),  # 1 is the closest view, 0 the farthest
+        ("closeness", _FLOAT),  # from 0 to 1; higher is closer
         ("scale", _FLOAT),
     ]
 )

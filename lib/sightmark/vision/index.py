@@ -1,11 +1,10 @@
 """An inverted file over a block of photos, and the feature matches that are read off it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import intrinsic
 
-from sightmark.compiled import kernel
+from sightmark.compiled import kernel, popcount
 from sightmark.vision.keypoints import Photos
 
 WORDS = 1 << 14
@@ -26,13 +25,6 @@ class Hits(NamedTuple):
     spans: np.ndarray  # (keypoints, 2): where they begin and end below
     entries: np.ndarray
     distances: np.ndarray
-
-
-def _popcount_instruction(_typing: Any, value: Any) -> Any:
-    return value(value), lambda _context, builder, _signature, values: builder.ctpop(values[0])
-
-
-_popcount: Any = intrinsic(_popcount_instruction)
 
 
 @kernel
@@ -73,7 +65,7 @@ def find_hits(queries: Photos, index: InvertedFile, max_distance: int) -> Hits:
                 near = _near(index.low[chunk:end], index.high[chunk:end], low, high, max_distance)
                 while near and count - begin < MAX_MATCHES_A_FEATURE:
                     rest = near & (near - np.uint64(1))
-                    at = chunk + np.int64(_popcount((near ^ rest) - np.uint64(1)))
+                    at = chunk + np.int64(popcount((near ^ rest) - np.uint64(1)))
                     entries[count] = index.entries[at]
                     distances[count] = _distance(index.low[at], index.high[at], low, high)
                     count += 1
@@ -86,7 +78,7 @@ def find_hits(queries: Photos, index: InvertedFile, max_distance: int) -> Hits:
 
 @kernel
 def _distance(low: int, high: int, other_low: int, other_high: int) -> int:
-    return _popcount(low ^ other_low) + _popcount(high ^ other_high)
+    return popcount(low ^ other_low) + popcount(high ^ other_high)
 
 
 @kernel

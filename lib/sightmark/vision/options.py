@@ -75,6 +75,8 @@ class ClusterOptions(Options):
     """About how many photos one task scans. Exact results do not depend on it."""
     min_focus: float = Field(default=0.75, ge=0)
     """How far a pair's inliers must lie on both photos' subjects to shape or merge clusters."""
+    max_split: float = Field(default=0.2, ge=0, le=1)
+    """A photo has two subjects, and joins neither to the other, if more of its pairs lie apart."""
     merge_bridges: float = Field(default=0.2, ge=0)
     """The share of a cluster's photos that must match a larger one to merge into it; 2 is never."""
     burst_s: float = Field(default=120, ge=0)

@@ -65,12 +65,16 @@ def shaping_links(links: DataFrame, copies: DataFrame, options: ClusterOptions) 
         [F.col("strength"), F.col("dst_region").alias("region"), F.col("src_user").alias("user")],
     )
     lists = directed.groupBy("src").agg(
-        F.collect_list(F.struct("dst", "strength", "user", "region")).alias("links")
+        F.sort_array(F.collect_list(F.struct("dst", "strength", "user", "region"))).alias("links")
     )
     schema = "src long, dst long, strength float, user string, focus float"
     pair = Window.partitionBy(F.least("src", "dst"), F.greatest("src", "dst"))
     focused = F.min("focus").over(pair) >= options.min_focus
-    return lists.mapInArrow(_with_focus, schema).withColumn("focused", focused).drop("focus")
+    return (
+        lists.mapInArrow(lambda batches: _with_focus(batches, options), schema)
+        .withColumn("focused", focused)
+        .drop("focus")
+    )
 
 
 def structures_of(shaping: DataFrame, options: ClusterOptions) -> DataFrame:
@@ -91,7 +95,7 @@ def both_ways(links: DataFrame, forward: list[Column], backward: list[Column]) -
     return links.select(F.inline(F.array(there, back)))
 
 
-def _with_focus(batches: Batches) -> Batches:
+def _with_focus(batches: Batches, options: ClusterOptions) -> Batches:
     from sightmark.vision.focus import focus_of
 
     for batch in batches:
@@ -99,7 +103,7 @@ def _with_focus(batches: Batches) -> Batches:
         dst, strength, user, region = lists.flatten().flatten()
         starts = lists.offsets.to_numpy() - lists.offsets[0].as_py()
         src = batch["src"].take(pc.list_parent_indices(lists))
-        focus = focus_of(starts, region.to_numpy())
+        focus = focus_of(starts, region.to_numpy(), strength.to_numpy() ** 0.5, options.max_split)
         yield pa.record_batch(
             [src, dst, strength, user, focus], ["src", "dst", "strength", "user", "focus"]
         )
