@@ -106,7 +106,7 @@ def dresden(arguments, scratch):
 
 def city(arguments, scratch):
     folder = scratch / "city"
-    write_city(folder, CityOptions(seed=arguments.seed, n_photos=arguments.photos))
+    plan = write_city(folder, CityOptions(seed=arguments.seed, n_photos=arguments.photos))
     metadata = ("--metadata", folder / "metadata.csv")
     snapshot = build(scratch / "db", "run", folder / "photos", *metadata)
     views = pd.read_csv(folder / "views.csv", index_col="photo_id")
@@ -117,9 +117,13 @@ def city(arguments, scratch):
     published = snapshot.table("pois")
     ids = pa.array(cluster.reindex(truth["name"]), from_pandas=True)
     found = published.take(pc.index_in(ids, published["poi_id"].combine_chunks()))
+    local = {mark.name.english: mark.name.local for mark in plan.landmarks}
     names = zip(found["name"].to_pylist(), truth["name"], strict=True)
-    right = sum(key_of(given or "") == key_of(true) for given, true in names)
-    print(f"\nNames: {right} of {len(truth)} are the landmark's English name")
+    wrong = [
+        (n, true) for n, true in names if key_of(n or "") not in map(key_of, (true, local[true]))
+    ]
+    print(f"\nNames, in English or the local language: {len(wrong)} of {len(truth)} wrong {wrong}")
+    print(f"Landmarks that share their cluster: {cluster.duplicated(keep=False).sum()}")
     groups = positions.groups_of(snapshot, found)
     rows = []
     for method, all_found in positions.locate_by_all_methods(
