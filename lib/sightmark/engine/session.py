@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from pyspark import SparkConf, SparkContext
@@ -50,14 +51,15 @@ _SMALL_PLANS = {
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
     "spark.sql.constraintPropagation.enabled": "false",
 }
-# The JVM mostly plans queries, once each: its optimizing compiler would cost more than it saves.
-_JAVA_OPTIONS = "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
+_JAVA_OPTIONS = "-XX:+UseParallelGC -XX:ReservedCodeCacheSize=256m"
+# On small tables the JVM mostly plans queries, once each: optimizing that code would not pay.
+_QUICK_START = "-XX:TieredStopAtLevel=1"
 
 
 def local_session(
-    options: SparkOptions | None = None, jars: JarOptions | None = None
+    options: SparkOptions | None = None, jars: JarOptions | None = None, rows: int = 0
 ) -> SparkSession:
-    """A session on this machine that listens on loopback only."""
+    """A session on this machine that listens on loopback only, for about this many rows."""
     options = options or SparkOptions()
     check_java()
     class_path = os.pathsep.join(map(str, graphframes_jars(jars or JarOptions())))
@@ -68,7 +70,7 @@ def local_session(
         "spark.app.name": "sightmark",
         "spark.driver.memory": options.memory,
         "spark.driver.extraClassPath": class_path,
-        "spark.driver.extraJavaOptions": _JAVA_OPTIONS,
+        "spark.driver.extraJavaOptions": f"{_JAVA_OPTIONS} {_QUICK_START * (rows < _SMALL_ROWS)}",
         "spark.ui.showConsoleProgress": "false",
         "spark.python.sql.dataFrameDebugging.enabled": "false",  # four calls to the JVM a column
         "spark.python.daemon.module": "sightmark.engine.daemon",
@@ -84,7 +86,12 @@ def local_session(
             "Spark's JVM did not start. Check the setting spark.memory, and SPARK_HOME if it is "
             "set; the setting spark.log = true shows the JVM's own words."
         ) from None
-    return SparkSession(SparkContext(conf=conf, gateway=gateway))
+    context = SparkContext(conf=conf, gateway=gateway)
+    with ThreadPoolExecutor(1) as pool:  # Python's workers and Spark SQL warm up side by side
+        pool.submit(context.range(1, numSlices=1).count)
+        spark = SparkSession(context)
+        spark.range(1).selectExpr("id + 1").collect()
+    return spark
 
 
 def _submitted_session(options: SparkOptions) -> SparkSession:
@@ -102,14 +109,14 @@ def _submitted_session(options: SparkOptions) -> SparkSession:
 
 @contextmanager
 def session(
-    given: SparkSession | None, options: SparkOptions, jars: JarOptions
+    given: SparkSession | None, options: SparkOptions, jars: JarOptions, rows: int = 0
 ) -> Iterator[SparkSession]:
     """The given session, else `spark-submit`'s, else a local one. Ours are stopped afterwards."""
     spark = given or SparkSession.getActiveSession()
     is_ours = spark is None
     if spark is None:
         is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-        spark = _submitted_session(options) if is_submitted else local_session(options, jars)
+        spark = _submitted_session(options) if is_submitted else local_session(options, jars, rows)
     try:
         with borrowed(spark, jars):
             yield spark

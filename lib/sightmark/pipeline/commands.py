@@ -29,20 +29,20 @@ def execute(
     if dry_run:
         with session(given, settings.spark, settings.jars) as spark:
             return preview(spark, database, request)
+    size = sum(file.size for opened in request.metadata for file in opened.table.files)
+    rows = max(size // _BYTES_A_ROW, latest.stored("photos").rows if latest else 0)
     report = RunReport(command=request.command)
     with (
         database.begin(settings.database, report) as transaction,
-        session(given, settings.spark, settings.jars) as spark,
+        session(given, settings.spark, settings.jars, rows) as spark,
     ):
-        _run_stages(Run(spark, transaction, request, Progress(spark.sparkContext, shown)))
+        _run_stages(Run(spark, transaction, request, Progress(spark.sparkContext, shown)), rows)
         transaction.commit(settings.model_dump(mode="json") | {"inputs": described_inputs(request)})
     return report
 
 
-def _run_stages(run: Run) -> None:
-    request, previous = run.request, run.transaction.previous
-    size = sum(file.size for opened in request.metadata for file in opened.table.files)
-    rows = max(size // _BYTES_A_ROW, previous.stored("photos").rows if previous else 0)
+def _run_stages(run: Run, rows: int) -> None:
+    request = run.request
     if request.photos is None:
         with run.stage("ingest", rows):
             intake.ingest_records(run)
