@@ -70,7 +70,8 @@ def pack_environment(out: Path, uv: str, extras: list[str]) -> None:
     with tempfile.TemporaryDirectory(dir=out) as scratch:
         root = Path(scratch)
         copy_interpreter(root)
-        target = ["--target", str(root / "packages")]
+        # Compiled now, or every executor of every job would compile what it imports.
+        target = ["--target", str(root / "packages"), "--compile-bytecode"]
         uv_pip(uv, "install", "--no-deps", *target, "-r", "-", text=requirements)
         with tarfile.open(archive, "w:gz", compresslevel=1, dereference=True) as tar:
             for entry in sorted(root.iterdir()):

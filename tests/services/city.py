@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 from sightmark import storage
 from sightmark.database.snapshots import Database
@@ -10,7 +11,7 @@ from sightmark.database.visible import PUBLIC_TABLES
 
 
 def sightmark(*arguments, code=0):
-    command = [sys.executable, "-m", "sightmark", *map(str, arguments)]
+    command = [Path(sys.executable).with_name("sightmark"), *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == code, result.stderr
     return result

@@ -48,6 +48,8 @@ def node(folder):
         "JAVA_HOME": str(Path(check_java()).resolve().parents[1]),
         "SPARK_HOME": str(shutil.copytree(spark_home(), folder / "spark")),
         "SPARK_LOCAL_IP": HOST,
+        # These choose the arithmetic's kernels, and so its last digits.
+        **{name: value for name, value in os.environ.items() if name.startswith("OPENBLAS_")},
     }
 
 
@@ -93,8 +95,7 @@ def test_killed_executors_change_nothing(submit, cluster, city, local_tables, tm
             begun = (database / "data" / table).exists
             wait_for(lambda begun=begun: job.poll() is not None or begun(), table)
             assert job.poll() is None, (tmp_path / "log").read_text()
-            (executor,) = worker.children()
-            kill_tree(executor)
+            kill_tree(max(worker.children(), key=psutil.Process.create_time))
         assert job.wait() == 0, (tmp_path / "log").read_text()
     assert (tmp_path / "log").read_text().count("Lost executor") >= 2
     assert tables(database) == local_tables

@@ -114,8 +114,8 @@ def settle(
 
 
 def _stem(group: str, by_group: bool) -> Column:
-    digest = F.sha2(F.concat(F.lit("key:" if by_group else "cluster:"), group), 256)
-    return F.concat(F.lit("p"), F.substring(digest, 1, 16))
+    digits = F.lpad(F.lower(F.hex(F.xxhash64(group, F.lit(by_group)))), 16, "0")
+    return F.when(F.col(group).isNotNull(), F.concat(F.lit("p"), digits))
 
 
 def _new_id(group: str, by_group: bool, number: int) -> Column:
