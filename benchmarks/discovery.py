@@ -3,7 +3,7 @@
     python benchmarks/discovery.py DATA OUT [EXPERIMENT...]
 
 DATA holds `photos/` and `labels.csv` (file, landmark, label). Each experiment leaves its database
-in OUT. `default` must have run before `steps`.
+in OUT. `default` must have run before `steps` and `blocks`.
 """
 
 import csv
@@ -120,6 +120,24 @@ def peer() -> None:
     show("times as fast", default=timing["seconds"] / default, fast=timing["seconds"] / fast)
 
 
+def copy_of_default(name: str) -> Path:
+    shutil.rmtree(OUT / name, ignore_errors=True)
+    return shutil.copytree(OUT / "default", OUT / name)
+
+
+def blocks() -> None:
+    """Forced into many blocks, which are half full, with each photo probing a quarter of them."""
+    spark = local_session()
+    for count in (16, 32, 64):
+        db, settings = (
+            copy_of_default("blocks"),
+            {"photos": 2 * len(PHOTOS) // count, "probes": count // 4},
+        )
+        sightmark.run(spark, DATA / "photos", db, config={"blocks": settings})
+        show(f"{count} blocks", **scores(found_in(db)))
+    spark.stop()
+
+
 def steps() -> None:
     """What each step of clustering adds, on the default run's pairs."""
     no_focus, no_merging = {"min_focus": 0}, {"merge_bridges": 2}
@@ -130,9 +148,7 @@ def steps() -> None:
         "with merging": {},
         "with status sharing": {"status_sharing": 0.8},
     }
-    spark, db = local_session(), OUT / "steps"
-    shutil.rmtree(db, ignore_errors=True)
-    shutil.copytree(OUT / "default", db)
+    spark, db = local_session(), copy_of_default("steps")
     for name, settings in variants.items():
         report = sightmark.run(spark, DATA / "photos", db, config={"clusters": settings})
         saved = 1 - report.counts["similarities"] / report.counts["similarities_unpruned"]
@@ -197,8 +213,7 @@ EXPERIMENTS = {
     "default": lambda: ours("default"),
     "peer": peer,
     "steps": steps,
-    # Half-full blocks: 16 cells, and 4 probes a photo.
-    "blocks": lambda: ours("blocks", "--set", f"blocks.photos={len(PHOTOS) // 8}"),
+    "blocks": blocks,
     "overlay": lambda: altered("overlay", 3, stamp),
     "sideways": lambda: altered("sideways", 5, lambda image: image.rotate(90, expand=True)),
     "small": lambda: altered("small", 1, small),

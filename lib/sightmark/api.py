@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -164,11 +165,15 @@ def _execute(
     **inputs: Any,
 ) -> RunReport:
     from sightmark.config import load_settings
+    from sightmark.database.reports import reporting_refusal
     from sightmark.pipeline.commands import execute
     from sightmark.pipeline.request import open_request
 
-    settings = load_settings(*layers, {"locate": {"method": method}} if method else None)
-    return execute(spark, Database(out), open_request(settings, **inputs), dry_run, progress)
+    database, command = Database(out), "run" if "photos" in inputs else "locate"
+    with nullcontext() if dry_run else reporting_refusal(database.layout, command):
+        settings = load_settings(*layers, {"locate": {"method": method}} if method else None)
+        request = open_request(settings, **inputs)
+    return execute(spark, database, request, dry_run, progress)
 
 
 def _listed(given: Any) -> list[Any]:

@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 from collections import Counter
 
@@ -89,7 +90,11 @@ def test_a_source_that_has_shrunk_is_refused_until_confirmed(spark, built, db, t
         built.run(spark, db, metadata=tmp_path / "cut.csv")
     with pytest.raises(sightmark.InputError, match=r"Only 0 of .*--allow-loss"):
         built.run(spark, db, tmp_path / "unmounted")
+    with pytest.raises(sightmark.InputError, match="missing"):
+        built.run(spark, db, tmp_path / "missing")
     assert Database(db).snapshot().number == 1
+    reports = [json.loads(path.read_text()) for path in db.glob("reports/*.json")]
+    assert any(r["status"] == "refused" and "missing" in r["error"] for r in reports)
 
     counts = built.run(spark, db, tmp_path / "unmounted", allow_loss=True).counts
     assert (counts["photos"], counts["pois"]) == (0, 0)
@@ -131,7 +136,7 @@ def test_a_photo_that_cannot_be_read_tonight_is_tried_again(
 
 
 @pytest.mark.services
-@pytest.mark.parametrize("block_photos", [2500, 150])
+@pytest.mark.parametrize("block_photos", [4000, 150])
 def test_ten_nights_agree_with_one_fresh_build(spark, tmp_path, block_photos):
     city, folder = plan_city(CityOptions(seed=5, n_photos=500, long_side_px=640)), tmp_path / "city"
     random, present, ids = np.random.default_rng(0), list(city.photos[:300]), {}

@@ -48,12 +48,9 @@ def _run_stages(run: Run, rows: int) -> None:
             intake.ingest_records(run)
         placing.place_records(run)
         return
-    try:
-        with run.stage("ingest", rows):
-            intake.ingest_photos(run, request.photos)
-        extraction.extract_features(run)
-        matching.find_pairs(run)
-        placing.find_clusters(run)
-        placing.place_clusters(run)
-    finally:
-        intake.clear_spool(run)
+    with run.stage("ingest", rows):
+        intake.ingest_photos(run, request.photos)
+    extraction.extract_features(run)
+    matching.find_pairs(run)
+    placing.find_clusters(run)
+    placing.place_clusters(run)

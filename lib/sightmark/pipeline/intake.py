@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from sightmark import storage
 from sightmark.database.manifest import StageRecord, Table
 from sightmark.errors import InputError
 from sightmark.pipeline.run import Run
@@ -19,7 +18,7 @@ def ingest_photos(run: Run, photos: files.Photos) -> None:
     _refuse_loss(run, "files", scanned.sources)
     if scanned.table.rows == 0 and run.transaction.previous is None:
         raise InputError("The sources hold no photos. Check the paths and the files' extensions.")
-    run.step("files", scanned.table.digest, lambda: _record("files", scanned))
+    run.step("files", scanned.table.digest, lambda: _record(run, "files", scanned))
 
     def build() -> context.Ingested:
         earlier = run.earlier("catalog", "catalog")
@@ -43,15 +42,11 @@ def ingest_records(run: Run) -> None:
     _ingest_gazetteer(run, "records")
 
 
-def clear_spool(run: Run) -> None:
-    storage.delete(storage.join(run.root, files.SPOOL))
-
-
 def _ingest_table(run: Run, name: str, make: Callable[[], context.Ingested], *inputs: str) -> None:
     def compute() -> StageRecord:
         made = make()
         run.note(*made.notes)
-        return _record(name, made)
+        return _record(run, name, made)
 
     purged = sorted(run.transaction.purged().photo_ids)
     tables = context.fingerprint(run.request.metadata)
@@ -68,7 +63,7 @@ def _ingest_gazetteer(run: Run, photos: str) -> None:
     def compute() -> StageRecord:
         made = records.read_places(run.ingest, gazetteer, run.tables[photos])
         run.note(*made.notes)
-        return _record("gazetteer", made)
+        return _record(run, "gazetteer", made)
 
     step = run.step(
         "gazetteer", run.fingerprint("ingest", context.fingerprint([gazetteer])), compute
@@ -77,9 +72,16 @@ def _ingest_gazetteer(run: Run, photos: str) -> None:
     _refuse_loss(run, "gazetteer", step.facts["sources"])
 
 
-def _record(name: str, made: context.Ingested) -> StageRecord:
+def _purged(run: Run) -> int:
+    purged = run.transaction.purged()
+    return len(purged.photo_ids | purged.copy_ids)
+
+
+def _record(run: Run, name: str, made: context.Ingested) -> StageRecord:
     return StageRecord(
-        "", {name: made.table}, facts={"counts": made.counts, "sources": made.sources}
+        "",
+        {name: made.table},
+        facts={"counts": made.counts, "sources": made.sources, "purged": _purged(run)},
     )
 
 
@@ -92,9 +94,9 @@ def _refuse_loss(
         return
     facts = previous.stages[step].facts
     before = facts["sources"] | {f"the collection's {k}": n for k, n in facts["counts"].items()}
-    purged = run.transaction.purged()
+    purged = _purged(run) - facts["purged"]  # since those counts were taken
     for what, count in (sources | (whole or {})).items():
-        check_loss(run, what, before.get(what, 0) - len(purged.photo_ids | purged.copy_ids), count)
+        check_loss(run, what, before.get(what, 0) - purged, count)
 
 
 def _refuse_replacement(run: Run, earlier: Table) -> None:

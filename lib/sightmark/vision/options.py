@@ -43,7 +43,7 @@ class VocabularyOptions(Options):
 
 
 class BlockOptions(Options):
-    photos: int = Field(default=2500, ge=2, le=60_000)
+    photos: int = Field(default=4000, ge=2, le=60_000)
     """The most photos in one inverted file. A collection that fits is searched exhaustively."""
     probes: int = Field(default=4, ge=2)
     """The blocks that a photo searches, the one among its matches' matches included."""

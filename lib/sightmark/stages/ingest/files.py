@@ -15,6 +15,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType
 
 from sightmark import storage
+from sightmark.database.layout import SPOOL
 from sightmark.database.manifest import Table
 from sightmark.engine.tables import Batches, digest, load, spread, store
 from sightmark.errors import InputError
@@ -38,9 +39,6 @@ from sightmark.stages.ingest.context import (
     read_rows,
     to_batches,
 )
-
-SPOOL = "incoming"
-"""The folder of the database that holds a DataFrame's photos for the length of a run."""
 
 _LISTED = pa.schema(
     [*map(FILES.field, ("uri", "relative_path")), ("size", pa.int64())]
