@@ -18,7 +18,7 @@ from sightmark.evaluation.landmarks import evaluate_landmarks
 def main(out: Path, photos: int) -> None:
     """Builds without 1% of the photos, then adds them, then runs with no change."""
     city, db, later = out / f"city-{photos}", out / f"db-{photos}", out / f"later-{photos}"
-    ensure_city(city, CityOptions(n_photos=photos, n_landmarks=max(2, photos // 38)))
+    ensure_city(city, CityOptions(n_photos=photos))
     shutil.rmtree(db, ignore_errors=True)
     later.mkdir(exist_ok=True)
 

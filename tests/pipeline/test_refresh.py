@@ -136,15 +136,15 @@ def test_a_photo_that_cannot_be_read_tonight_is_tried_again(
 
 
 @pytest.mark.services
-@pytest.mark.parametrize("block_photos", [4000, 150])
-def test_ten_nights_agree_with_one_fresh_build(spark, tmp_path, block_photos):
+def test_ten_nights_agree_with_one_fresh_build(spark, tmp_path, monkeypatch):
+    """The collection outgrows one block; from then on, quiet and routed nights take turns."""
     city, folder = plan_city(CityOptions(seed=5, n_photos=500, long_side_px=640)), tmp_path / "city"
     random, present, ids = np.random.default_rng(0), list(city.photos[:300]), {}
     write_photos(folder, present)
 
     def run(db, **config):
         write_tables(folder, city, present)
-        config = {"blocks": {"photos": block_photos}} | config
+        config = {"blocks": {"photos": 330}} | config
         sightmark.run(spark, folder / "photos", db, metadata=folder / "metadata.csv", config=config)
         return poi_by_photo(db)
 
@@ -165,6 +165,7 @@ def test_ten_nights_agree_with_one_fresh_build(spark, tmp_path, block_photos):
         arriving = city.photos[300 + 20 * night : 320 + 20 * night]
         write_photos(folder, arriving)
         present.extend(arriving)
+        monkeypatch.setattr("sightmark.stages.edges.newcomers.MAX_NEWCOMERS", 500 * (night % 2))
         nightly = run(tmp_path / "nightly")
     fresh = run(tmp_path / "fresh")
 

@@ -6,10 +6,14 @@ from PIL import Image
 from pyproj import Geod
 
 import sightmark
+from sightmark.database.schemas import CATALOG, PAIRS
 from sightmark.demo.city import CityOptions
 from sightmark.demo.folder import write_city
+from sightmark.engine.tables import conform
 from sightmark.evaluation.landmarks import average_precision, evaluate_landmarks
 from sightmark.pipeline import run as run_module
+from sightmark.stages.clusters.links import links_of
+from sightmark.vision.options import ClusterOptions
 
 
 def by_file(db):
@@ -106,11 +110,26 @@ def test_results_do_not_depend_on_partitioning_or_order(
     )
 
 
-def test_small_blocks_find_the_same_landmarks(spark, built, tmp_path):
-    built.run(spark, tmp_path / "db", config={"blocks": {"photos": 30}})
+def test_small_blocks_and_then_newcomers_find_the_same_landmarks(spark, built, tmp_path):
+    db, config = tmp_path / "db", {"blocks": {"photos": 30}}
+    built.run(spark, db, sorted((built.city / "photos").glob("*.jpg"))[20:], config=config)
+    assert sightmark.open(db).snapshot.stages["edges"].facts["cells"] >= 10
 
-    assert sightmark.open(tmp_path / "db").snapshot.stages["edges"].facts["cells"] >= 12
-    assert mean_f1(built, tmp_path / "db") > mean_f1(built, built.db) - 0.05
+    report = built.run(spark, db, config=config)
+
+    assert 20 <= report.counts["searched"] < 30
+    assert mean_f1(built, db) > mean_f1(built, built.db) - 0.05
+
+
+def test_a_weak_pair_counts_only_where_geotags_allow_it(spark):
+    places = [(1, 50.0, 179.999), (2, 50.0, -179.999), (3, 50.1, 179.999), (4, None, None)]
+    owners = spark.createDataFrame(places, "content_hash long, lat double, lon double")
+    strengths = [(1, 2, 4.0), (1, 3, 4.0), (2, 3, 30.0), (3, 4, 4.0)]
+    pairs = spark.createDataFrame(strengths, "src_hash long, dst_hash long, strength float")
+
+    links = links_of(conform(pairs, PAIRS), conform(owners, CATALOG), ClusterOptions())
+
+    assert {(link.src, link.dst) for link in links.collect()} == {(1, 2), (2, 3), (3, 4)}
 
 
 def test_look_alikes_far_apart_are_split(spark, tmp_path):

@@ -1,5 +1,6 @@
 """The commands that start Spark: `demo`, `run` and `locate`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -61,7 +62,9 @@ def demo(
         if latest and not _is_built_from(latest, folder):
             raise InputError(f"{out} holds other photos than the demo's. Choose another --out.")
     say(f"Rendering {photos:,} photos of a synthetic city into {folder}")
-    ensure_city(folder, CityOptions(n_photos=photos, seed=seed))
+    with typer.progressbar(length=photos, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+        options = CityOptions(n_photos=photos, seed=seed)
+        ensure_city(folder, options, lambda done, _: bar.update(done - bar.pos))
     if render_only:
         return
     report = api.run(

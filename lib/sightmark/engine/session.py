@@ -6,7 +6,9 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import metadata
 
+import pyspark
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
@@ -32,10 +34,12 @@ class SparkOptions(Options):
 # Spark runs one task a core, so a library's own thread pool would only fight the other tasks.
 # glibc would hand each photo's buffers back to the kernel and fault them in again.
 _WORKERS = {
+    "spark.python.sql.dataFrameDebugging.enabled": "false",  # four calls to the JVM a column
     "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
     "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
+_DAEMON = {"spark.python.daemon.module": "sightmark.engine.daemon"}
 _LOOPBACK = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
@@ -72,8 +76,7 @@ def local_session(
         "spark.driver.extraClassPath": class_path,
         "spark.driver.extraJavaOptions": f"{_JAVA_OPTIONS} {_QUICK_START * (rows < _SMALL_ROWS)}",
         "spark.ui.showConsoleProgress": "false",
-        "spark.python.sql.dataFrameDebugging.enabled": "false",  # four calls to the JVM a column
-        "spark.python.daemon.module": "sightmark.engine.daemon",
+        **_DAEMON,
         **_LOOPBACK,
         **_WORKERS,
     }
@@ -103,8 +106,16 @@ def _submitted_session(options: SparkOptions) -> SparkSession:
         defaults["spark.log.level"] = "ERROR"
     if conf.get("spark.master", "local").startswith("local"):
         defaults |= _LOOPBACK
+        if not conf.get("spark.submit.pyFiles") and _is_installed_pyspark():
+            defaults |= _DAEMON
     conf.setAll([(key, value) for key, value in defaults.items() if not conf.contains(key)])
     return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def _is_installed_pyspark() -> bool:
+    """Whether this environment has Sightmark, and the very PySpark that was submitted with."""
+    versions = {found.name: found.version for found in metadata.distributions()}
+    return "sightmark" in versions and versions.get("pyspark") == pyspark.__version__
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from sightmark.database.manifest import StageRecord, Table
 from sightmark.pipeline.extraction import model_of
 from sightmark.pipeline.run import Run
 from sightmark.stages.clusters.links import owners_of
-from sightmark.stages.edges import search, seats
+from sightmark.stages.edges import newcomers, search, seats
 
 _PAIRS_A_PHOTO = 30
 _ROUTER_DRIFT = 1.5  # blocks are not stored, so a new router costs no search
@@ -29,16 +29,11 @@ def find_pairs(run: Run) -> None:
 
 
 def _update(run: Run, earlier: StageRecord, model: bytes) -> StageRecord:
-    from sightmark.vision.keypoints import PHOTO_COLUMNS
-
-    options, searched = run.settings.blocks, earlier.tables["searched"]
-    cells = seats.cells_for(run.tables["features"].rows, options)
-    columns = ("content_hash", "reason", *(["route"] if cells > 1 else []))
+    features, searched = run.tables["features"], earlier.tables["searched"]
     old = run.load("searched", table=searched).withColumn("is_query", F.lit(False))
-    photos = (
-        run.load("features", *columns).where("reason is null").join(old, "content_hash", "left")
-    )
-    photos = photos.fillna({"is_query": True}).localCheckpoint(eager=False)
+    photos = run.load("features", "content_hash", "reason").where("reason is null")
+    photos = photos.join(old, "content_hash", "left").fillna({"is_query": True})
+    photos = photos.localCheckpoint(eager=False)
     total, new = photos.selectExpr("count(*)", "count_if(is_query)").collect()[0]
     run.report.counts["searched"] = new
     pairs = run.load("pairs", table=earlier.tables["pairs"])
@@ -46,22 +41,39 @@ def _update(run: Run, earlier: StageRecord, model: bytes) -> StageRecord:
         for end in ("src_hash", "dst_hash"):
             pairs = pairs.join(photos.select(F.col("content_hash").alias(end)), end, "left_semi")
 
-    def with_search(found: DataFrame, seating: DataFrame, blocks: int) -> DataFrame:
-        features = run.load("features", *PHOTO_COLUMNS)
-        more = search.search_blocks(features, seating, total, blocks, model, run.settings.search)
-        return search.strongest(found.unionByName(more))
-
-    blobs, facts = dict(earlier.blobs), dict(earlier.facts)
+    cells, blobs, facts = seats.cells_for(total, run.settings.blocks), earlier.blobs, earlier.facts
     if new and cells == 1:
-        pairs = with_search(pairs, seats.in_one_block(photos), 1)
+        pairs = pairs.unionByName(_search(run, seats.in_one_block(photos), 1, model))
+    elif 0 < new <= min(newcomers.MAX_NEWCOMERS, total // 2):
+        hashes = [row.content_hash for row in photos.where("is_query").collect()]
+        arguments = (run.spark, run.root, features, hashes, model, run.settings.search)
+        pairs = pairs.unionByName(search.strongest(newcomers.search_newcomers(*arguments)))
     elif new:
+        routes = run.load("features", "content_hash", "route")
+        routed = photos.join(routes, "content_hash", "inner")
         if not 1 / _ROUTER_DRIFT < cells / facts.get("cells", 0.5) < _ROUTER_DRIFT:
-            router = seats.train_router(photos.select("content_hash", "route"), cells)
-            blobs["router"], facts["cells"] = run.transaction.write_blob("router", router), cells
-        seating = seats.by_route(photos, run.transaction.read_blob(blobs["router"]), options)
-        if options.geo_cell_m and run.report.counts["geotags"]:
-            tagged = photos.join(owners_of(run.load("catalog")), "content_hash", "inner")
-            seating = seating.union(seats.by_position(tagged, cells, options))
-        pairs = with_search(pairs, seating, cells).localCheckpoint()
-        pairs = with_search(pairs, seats.by_matches(photos, pairs, cells, options), cells)
+            router = seats.train_router(routed.select("content_hash", "route"), cells)
+            blobs = {"router": run.transaction.write_blob("router", router)}
+            facts = facts | {"cells": cells}
+        seating = _first_seats(run, routed, run.transaction.read_blob(blobs["router"]), cells)
+        pairs = pairs.unionByName(_search(run, seating, cells, model)).localCheckpoint()
+        seating = seats.by_matches(photos, pairs, cells, run.settings.blocks)
+        pairs = search.strongest(pairs.unionByName(_search(run, seating, cells, model)))
     return StageRecord("", run.store(pairs=pairs, searched=photos), blobs, facts)
+
+
+def _first_seats(run: Run, routed: DataFrame, router: bytes, cells: int) -> DataFrame:
+    options = run.settings.blocks
+    seating = seats.by_route(routed, router, options)
+    if not (options.geo_cell_m and run.report.counts["geotags"]):
+        return seating
+    tagged = routed.drop("route").join(owners_of(run.load("catalog")), "content_hash", "inner")
+    return seating.union(seats.by_position(tagged, cells, options))
+
+
+def _search(run: Run, seating: DataFrame, blocks: int, model: bytes) -> DataFrame:
+    from sightmark.vision.keypoints import PHOTO_COLUMNS
+
+    features, photos = run.load("features", *PHOTO_COLUMNS), run.tables["features"].rows
+    found = search.search_blocks(features, seating, photos, blocks, model, run.settings.search)
+    return search.strongest(found)

@@ -63,6 +63,8 @@ class SearchOptions(Options):
 class ClusterOptions(Options):
     link_strength: float = Field(default=3.0, gt=0)
     """Weaker pairs only attach a leftover photo to a cluster; they never shape one."""
+    weak_link_m: float = Field(default=1000, gt=0)
+    """A weak pair does not count if its photos' geotags are farther apart than this."""
     k: int = Field(default=15, ge=1, le=100)
     """The neighbours in a photo's structure."""
     epsilon: float = Field(default=0.5, gt=0, le=1)

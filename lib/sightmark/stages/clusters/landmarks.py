@@ -17,7 +17,6 @@ from sightmark.vision.options import ClusterOptions
 
 _LINKS_A_PHOTO = 30  # for scales: bounds the memory that a very popular landmark takes
 _PHOTOS_A_BUCKET = 50_000
-_CITY_ACCURACY = 12  # Flickr's level; a coarser geotag says nothing against a landmark's place
 
 
 @dataclass(frozen=True)
@@ -55,13 +54,7 @@ def _described(
     link = F.struct("strength", "dst", "log_scale", "repeats")
     strongest = F.slice(F.sort_array(F.collect_list(link), asc=False), 1, _LINKS_A_PHOTO)
     lists = inside.groupBy(F.col("src").alias("id"), "cluster").agg(strongest.alias("links"))
-    is_precise = F.coalesce(F.col("accuracy") > _CITY_ACCURACY, F.lit(True))
-    known = owners.select(
-        F.col("content_hash").alias("id"),
-        F.xxhash64("user_id").alias("user"),
-        F.when(is_precise, F.col("lat")).alias("lat"),
-        "lon",
-    )
+    known = owners.selectExpr("content_hash as id", "xxhash64(user_id) as user", "lat", "lon")
     rows = placed.join(lists, ["id", "cluster"], "left").join(known, "id", "inner")
     buckets = max(placed.sparkSession.sparkContext.defaultParallelism, photos // _PHOTOS_A_BUCKET)
 

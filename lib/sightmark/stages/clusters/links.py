@@ -6,17 +6,21 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from sightmark.engine.tables import Batches
+from sightmark.geo.sphere import EARTH_RADIUS_M
 from sightmark.vision.options import BURST_SHARE, ClusterOptions
 
 _SAME_FRAMING = 0.06  # of the diagonal
 _OWN_BURST_SHARE, _OWN_FRAMING = 0.1, 0.2  # looser, where the metadata says it is a burst
 _PLACES_A_USER = 3
+_CITY_ACCURACY = 12  # Flickr's level; a coarser geotag says nothing of where a landmark is
+_CONVINCING_LINKS = 4  # a pair as strong as this many weakest links holds against any geotags
 
 
 def owners_of(catalog: DataFrame) -> DataFrame:
-    """Each content's first photo, which speaks for its exact copies."""
-    columns = ("photo_id", "user_id", "taken", "lat", "lon", "accuracy")
-    first = F.min(F.struct(*columns)).alias("first")
+    """Each content's first photo, which speaks for its exact copies. No coarse geotags."""
+    is_precise = F.coalesce(F.col("accuracy") > _CITY_ACCURACY, F.lit(True))
+    position = [F.when(is_precise, F.col(axis)).alias(axis) for axis in ("lat", "lon")]
+    first = F.min(F.struct("photo_id", "user_id", "taken", *position)).alias("first")
     photos = catalog.where("reason is null").groupBy("content_hash").agg(first)
     return photos.select("content_hash", "first.*")
 
@@ -25,8 +29,12 @@ def links_of(pairs: DataFrame, owners: DataFrame, options: ClusterOptions) -> Da
     """Each pair with its users, its scale ratio, and whether one end merely repeats the other."""
     links = pairs.withColumnsRenamed({"src_hash": "src", "dst_hash": "dst"})
     for end in ("src", "dst"):
-        known = owners.select("content_hash", "user_id", "taken")
-        links = links.join(known.toDF(end, f"{end}_user", f"{end}_taken"), end, "inner")
+        known = owners.select("content_hash", "user_id", "taken", "lat", "lon")
+        names = (f"{end}_{name}" for name in ("user", "taken", "lat", "lon"))
+        links = links.join(known.toDF(end, *names), end, "inner")
+    # Buildings of one style match weakly, and in a large city such pairs add up.
+    is_far = F.coalesce(_distance_m() > options.weak_link_m, F.lit(False))
+    links = links.where(~is_far | (F.col("strength") >= _CONVINCING_LINKS * options.link_strength))
     xx, xy, x, yx, yy, y = (F.col("transform")[n] for n in range(6))
     # How far a corner of the frame can move.
     shift = F.hypot(x, y) + F.greatest(F.hypot(xx - 1, yx), F.hypot(xy, yy - 1)) / 2
@@ -93,6 +101,13 @@ def both_ways(links: DataFrame, forward: list[Column], backward: list[Column]) -
     there = F.struct("src", "dst", *forward)
     back = F.struct(F.col("dst").alias("src"), F.col("src").alias("dst"), *backward)
     return links.select(F.inline(F.array(there, back)))
+
+
+def _distance_m() -> Column:
+    along = "pow(sin(radians(src_lat - dst_lat) / 2), 2)"
+    across = "pow(sin(radians(src_lon - dst_lon) / 2), 2)"
+    chord = f"sqrt({along} + cos(radians(src_lat)) * cos(radians(dst_lat)) * {across})"
+    return F.expr(chord) * (2 * EARTH_RADIUS_M)
 
 
 def _with_focus(batches: Batches, options: ClusterOptions) -> Batches:

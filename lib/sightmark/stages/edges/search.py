@@ -55,7 +55,7 @@ def search_blocks(
                 block = Block(unpack_photos(members), idf, options)
                 rows = (batch.filter(batch["is_query"]) for batch in members)
             for batch in rows:
-                yield from _pairs(block, batch)
+                yield from pairs_of(block, batch)
 
     tasks = shards if blocks == 1 else 4 * blocks * shards
     task = F.pmod(F.col("block") % tasks + F.col("shard"), tasks).cast("int")
@@ -89,7 +89,7 @@ def _runs(batch: pa.RecordBatch) -> Iterator[tuple[tuple, pa.RecordBatch]]:
         yield tuple(keys[start]), batch.slice(start, end - start)
 
 
-def _pairs(block: "Block", rows: pa.RecordBatch) -> Batches:
+def pairs_of(block: "Block", rows: pa.RecordBatch) -> Batches:
     from sightmark.vision.keypoints import unpack_photos
     from sightmark.vision.search import QUERIES_AT_ONCE
 
