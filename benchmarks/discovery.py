@@ -85,20 +85,26 @@ def altered(name: str, one_in: int, change: Callable[[Image.Image], Image.Image]
     ours(name, photos=folder)
 
 
-def stamp(image: Image.Image) -> Image.Image:
-    """A translucent watermark in the middle, a caption bar below and a date in a corner."""
-    draw, (width, height), font = ImageDraw.Draw(image, "RGBA"), image.size, ImageFont.load_default
-    layer = Image.new("RGBA", image.size)
+def watermark(image: Image.Image) -> Image.Image:
+    """Translucent, outlined text across the middle."""
+    layer, font = Image.new("RGBA", image.size), ImageFont.load_default(64)
     outline = {"stroke_width": 3, "stroke_fill": (0, 0, 0, 170)}
+    middle = (image.width / 2, image.height / 2)
     ImageDraw.Draw(layer).text(
-        (width / 2, height / 2),
-        "Acme Stock Photos",
-        (255, 255, 255, 170),
-        font(64),
-        "mm",
-        **outline,
+        middle, "Acme Stock Photos", (255, 255, 255, 170), font, "mm", **outline
     )
     image.paste(layer, mask=layer)
+    return image
+
+
+def three_stamps(image: Image.Image) -> Image.Image:
+    """The watermark, a caption bar below and a date in a corner."""
+    draw, (width, height), font = (
+        ImageDraw.Draw(watermark(image), "RGBA"),
+        image.size,
+        ImageFont.load_default,
+    )
+    outline = {"stroke_width": 3, "stroke_fill": (0, 0, 0, 170)}
     draw.rectangle((0, height - 60, width, height), "black")
     draw.text(
         (15, height - 48), "(c) 2019 www.example.com - all rights reserved", "white", font(30)
@@ -214,7 +220,8 @@ EXPERIMENTS = {
     "peer": peer,
     "steps": steps,
     "blocks": blocks,
-    "overlay": lambda: altered("overlay", 3, stamp),
+    "watermark": lambda: altered("watermark", 3, watermark),
+    "three-stamps": lambda: altered("three-stamps", 3, three_stamps),
     "sideways": lambda: altered("sideways", 5, lambda image: image.rotate(90, expand=True)),
     "small": lambda: altered("small", 1, small),
     "identify": identify,

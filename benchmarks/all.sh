@@ -1,0 +1,14 @@
+#!/bin/sh
+# Every figure of the manual. Run by `make bench`, on an idle machine; it takes about an hour.
+set -eu
+data=${1:?Name the folder of the data sets: make bench DATA=...}
+out=$2
+
+python benchmarks/discovery.py "$data/oxford" "$out"
+python benchmarks/verification.py "$out/default" "$data/oxford/labels.csv"
+python benchmarks/localization.py pois "$data/pois"
+python benchmarks/localization.py dresden "$data/dresden"
+python benchmarks/localization.py city --seed 10
+python benchmarks/localization.py city --seed 11
+python benchmarks/locate_scale.py popular --rows 1000000
+python benchmarks/growth.py "$out"
