@@ -1,9 +1,14 @@
 import math
+from datetime import datetime
+from itertools import combinations
 
 import numpy as np
 import pytest
 
+from sightmark.database.schemas import CATALOG
 from sightmark.engine.session import sized_for
+from sightmark.engine.tables import conform
+from sightmark.stages.clusters import links
 from sightmark.stages.clusters.merging import with_rest
 from sightmark.stages.clusters.scan import knn_scan
 from sightmark.vision.options import ClusterOptions
@@ -97,12 +102,12 @@ def test_the_rest_are_hubs_borders_or_left_out(spark):
     members = spark.createDataFrame(
         [(1, 1, "core"), (2, 2, "core")], "id long, cluster long, role string"
     )
-    links = [(1, 3, 4.0), (2, 3, 9.0), (1, 4, 3.0), (4, 5, 20.0), (1, 6, 50.0), (2, 6, 3.0)]
+    edges = [(1, 3, 4.0), (2, 3, 9.0), (1, 4, 3.0), (4, 5, 20.0), (1, 6, 50.0), (2, 6, 3.0)]
     with sized_for(spark, 1):
         placed = with_rest(
             members,
             spark.range(1, 8),
-            spark.createDataFrame(links, "src long, dst long, strength float"),
+            spark.createDataFrame(edges, "src long, dst long, strength float"),
         )
         rest = {
             (row.id, row.cluster, row.role, row.is_best) for row in placed.collect() if row.id > 2
@@ -113,3 +118,27 @@ def test_the_rest_are_hubs_borders_or_left_out(spark):
         (4, 1, "border", True),
         (6, 1, "border", True),
     }
+
+
+def test_bursts_stand_back_and_one_user_cannot_crowd_a_list(spark):
+    """Photos 1 to 3 are a burst; 4 to 9 are that user's other views; 10 is someone else's."""
+    owners = spark.createDataFrame(
+        [(n, "ben" if n == 10 else "ada", datetime(2020, 1, 1, max(n, 3))) for n in range(1, 11)],
+        "content_hash long, user_id string, taken timestamp_ntz",
+    )
+    burst = [(a, b, 90.0, 0.15) for a, b in combinations((1, 2, 3), 2)]
+    views = [(1, n, 50.0 - n, 0.15) for n in range(4, 11)]
+    pairs = spark.createDataFrame(
+        [(*pair, [1.0, 0.0, 0.1, 0.0, 1.0, 0.0], 255, 255, False) for pair in burst + views],
+        "src_hash long, dst_hash long, strength float, share float, transform array<float>, "
+        "src_region long, dst_region long, is_copy boolean",
+    )
+    options = ClusterOptions(k=5)
+
+    with sized_for(spark, 1):
+        linked = links.links_of(pairs, conform(owners, CATALOG), options).localCheckpoint()
+        copies = links.copies_of(linked)
+        lists = links.structures_of(links.shaping_links(linked, copies, options), options)
+
+        assert {row.dst_hash: row.src_hash for row in copies.collect()} == {2: 1, 3: 1}
+        assert lists.where("id = 1").first().neighbours == [4, 5, 6, 10, 7]

@@ -113,6 +113,16 @@ def test_a_small_collection_renews_its_model_and_keeps_its_ids(spark, built, tmp
     assert np.mean([after[photo] == poi for photo, poi in before.items()]) > 0.8
 
 
+def test_retraining_on_request_keeps_the_ids(spark, built, db):
+    some = sorted((built.city / "photos").glob("*.jpg"))[3:]
+
+    report = built.run(spark, db, some, retrain=True, allow_loss=True)
+
+    assert report.counts["extracted"] > 150
+    assert steps(db)["vocabulary"].facts["id"] != steps(built.db)["vocabulary"].facts["id"]
+    assert set(poi_by_photo(db).values()) == set(poi_by_photo(built.db).values())
+
+
 def test_a_photo_that_cannot_be_read_tonight_is_tried_again(
     spark, built, db, tmp_path, monkeypatch
 ):
