@@ -91,6 +91,17 @@ def test_reading_needs_no_java(built, tmp_path):
         assert len(result.stdout.splitlines()) > 1
 
 
+def test_names_are_printed_whole_in_an_ascii_locale(built, tmp_path):
+    photo = built.rows("labels.csv")[0]["file"]
+    (tmp_path / "labels.csv").write_text(f"file,landmark\n{photo},Café 東京\n", encoding="utf-8")
+
+    result = sightmark(
+        "evaluate", built.db, "--labels", tmp_path / "labels.csv", PYTHONIOENCODING="ascii"
+    )
+
+    assert "Café 東京" in result.stdout
+
+
 def test_the_example_settings_are_the_codes():
     example = (PROJECT / "conf" / "sightmark.toml").read_text(encoding="utf-8")
     assert example == sightmark("settings").stdout

@@ -155,7 +155,14 @@ def test_ten_nights_agree_with_one_fresh_build(spark, tmp_path, monkeypatch):
     def run(db, **config):
         write_tables(folder, city, present)
         config = {"blocks": {"photos": 330}} | config
-        sightmark.run(spark, folder / "photos", db, metadata=folder / "metadata.csv", config=config)
+        sightmark.run(
+            spark,
+            folder / "photos",
+            db,
+            metadata=folder / "metadata.csv",
+            config=config,
+            allow_loss=True,
+        )
         return poi_by_photo(db)
 
     def main_pois(found):

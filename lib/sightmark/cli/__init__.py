@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -24,6 +25,8 @@ for module in (building, reading, upkeep):
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exits with 0 when done, 2 on bad usage or input, and 1 if the run failed."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and slow Spark
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # names come in any script, whatever the locale
     try:
         app(arguments, prog_name="sightmark")
     except SightmarkError as error:
