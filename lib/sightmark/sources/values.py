@@ -15,7 +15,6 @@ from sightmark.errors import InputError
 
 ITEM = "\x1f"
 """Starts each item of a list that is held as text."""
-TIMESTAMP = pa.timestamp("us")
 
 _NOTHING = r"(?i)^(n/?a|nan|nat|null|none|\\N|-+|0000[-:]00[-:]00.*)$"
 _PLAIN_NUMBER = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
