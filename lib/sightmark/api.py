@@ -116,7 +116,7 @@ class Landmarks:
 
     def dataframe(self, spark: SparkSession, name: str, include_hidden: bool = False) -> DataFrame:
         """The same table, read by the session's executors."""
-        from sightmark.engine.tables import spread
+        from sightmark.engine.flows import spread
 
         schema, parts = public_schema(name), self.snapshot.split(name)
         return spread(
@@ -125,7 +125,7 @@ class Landmarks:
             lambda part: visible_batches(part, name, include_hidden),
             schema,
             len(parts),
-        )
+        ).frame()
 
     def export(
         self,

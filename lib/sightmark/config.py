@@ -18,7 +18,7 @@ from sightmark.options import Options
 from sightmark.report.options import ReportOptions
 from sightmark.sources.columns import TableOptions
 from sightmark.sources.images import ImageOptions
-from sightmark.stages.identity import IdentityOptions
+from sightmark.stages.identity.settling import IdentityOptions
 from sightmark.vision import options as vision
 
 Config = str | Path | Mapping[str, Any] | None

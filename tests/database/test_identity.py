@@ -6,10 +6,10 @@ from sightmark.database import schemas
 from sightmark.database.changes import ChangeOptions, describe_changes
 from sightmark.database.manifest import StageRecord
 from sightmark.database.rollback import rollback
-from sightmark.engine.tables import from_arrow
+from sightmark.engine.tables import flow_of, from_arrow
 from sightmark.errors import InputError
 from sightmark.sources.overrides import Override, read_overrides
-from sightmark.stages.identity import IdentityOptions, settle
+from sightmark.stages.identity.settling import IdentityOptions, settle
 
 
 def photos(prefix, start, stop):
@@ -38,10 +38,13 @@ class Night:
                 for photo, group in best.items()
             ],
         }
-        frames = [from_arrow(spark, pa.Table.from_pylist(rows, s)) for s, rows in tables.items()]
+        flows = [
+            flow_of(from_arrow(spark, pa.Table.from_pylist(rows, s)), s)
+            for s, rows in tables.items()
+        ]
         with database.begin() as run:
             context = (run.previous, run.root, run.number, by_group, overrides or {})
-            settled = settle(*frames, *context, IdentityOptions())
+            settled = settle(*flows, *context, IdentityOptions())
             run.record("identity", StageRecord("", settled.tables, {}, settled.facts))
             self.snapshot = run.commit({})
         self.notes = settled.notes

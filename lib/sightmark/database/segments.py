@@ -32,7 +32,7 @@ def write_segment(
 
     What a failed or repeated task leaves is named by no manifest, and is collected later.
     """
-    groups = _row_groups(schema, batches)
+    groups = gathered((b.select(schema.names).cast(schema) for b in batches), _ROW_GROUP_BYTES)
     first = next(groups, None)
     if first is None:
         return None
@@ -87,18 +87,16 @@ def _open(root: str, segment: Segment) -> pa.NativeFile:
         ) from error
 
 
-def _row_groups(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+def gathered(batches: Iterable[pa.RecordBatch], size_bytes: int) -> Iterator[pa.Table]:
+    """The rows, in tables of about this size."""
     held: list[pa.RecordBatch] = []
     held_bytes = 0
     for batch in batches:
-        if not batch.num_rows:
-            continue
-        batch = batch.select(schema.names).cast(schema)
-        step = max(1, batch.num_rows * (_ROW_GROUP_BYTES // 4) // max(1, batch.nbytes))
+        step = max(1, batch.num_rows * (size_bytes // 4) // max(1, batch.nbytes))
         for start in range(0, batch.num_rows, step):
             held.append(batch.slice(start, step))
             held_bytes += held[-1].nbytes
-            if held_bytes >= _ROW_GROUP_BYTES:
+            if held_bytes >= size_bytes:
                 yield pa.Table.from_batches(held)
                 held, held_bytes = [], 0
     if held:
@@ -111,8 +109,10 @@ def _encodings(schema: pa.Schema) -> dict[str, Any]:
     return {
         "compression": dict.fromkeys(encoded, "zstd"),
         "use_dictionary": encoded,
-        "write_statistics": encoded,
-        "write_batch_size": 64,  # the writer ends a page only between such batches
+        "dictionary_pagesize_limit": 16 << 10,  # gives up early on ids and positions
+        "write_statistics": False,  # rows are in no order, so ranges would skip nothing
+        # The writer ends a page only between such batches.
+        "write_batch_size": 64 if pa.binary() in schema.types else 1024,
     }
 
 

@@ -9,16 +9,11 @@ from pyspark.sql import functions as F
 
 from sightmark.database.manifest import Table
 from sightmark.database.segments import Segment, read_segment, write_segment
-from sightmark.engine.tables import digest, spread
+from sightmark.engine.flows import spread
+from sightmark.engine.tables import of_segments
 
 _NUMBERED = pa.schema([("content_hash", pa.int64()), ("segment", pa.int32())])
 _SMALL_ROWS, _SMALL_SEGMENTS = 128, 32
-
-
-def of_segments(segments: Iterable[Segment]) -> Table:
-    """Segments never change, so their names serve as the digest."""
-    kept = list(segments)
-    return Table(kept, digest(sorted(segment.path for segment in kept)))
 
 
 def retained(root: str, name: str, table: Table, schema: pa.Schema, live: DataFrame) -> Table:
@@ -32,7 +27,7 @@ def retained(root: str, name: str, table: Table, schema: pa.Schema, live: DataFr
             yield batch.append_column("segment", pa.repeat(pa.scalar(number, "int32"), len(batch)))
 
     tasks = min(len(segments), 4 * spark.sparkContext.defaultParallelism)
-    rows = spread(spark, range(len(segments)), numbered, _NUMBERED, tasks)
+    rows = spread(spark, range(len(segments)), numbered, _NUMBERED, tasks).frame()
     dead = rows.join(live, "content_hash", "left_anti")
     lists = dead.groupBy("segment").agg(F.collect_list("content_hash"))
 

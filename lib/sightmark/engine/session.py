@@ -39,6 +39,12 @@ _WORKERS = {
     "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
+# Most of what is shuffled is features, which do not compress, or packets, which already are.
+_LARGE_CELLS = {
+    "spark.shuffle.compress": "false",
+    "spark.shuffle.spill.compress": "false",
+    "spark.buffer.size": str(1 << 20),
+}
 _DAEMON = {"spark.python.daemon.module": "sightmark.engine.daemon"}
 _LOOPBACK = {
     "spark.driver.host": "127.0.0.1",
@@ -76,6 +82,7 @@ def local_session(
         "spark.driver.extraClassPath": class_path,
         "spark.driver.extraJavaOptions": f"{_JAVA_OPTIONS} {_QUICK_START * (rows < _SMALL_ROWS)}",
         "spark.ui.showConsoleProgress": "false",
+        **_LARGE_CELLS,
         **_DAEMON,
         **_LOOPBACK,
         **_WORKERS,
@@ -105,7 +112,7 @@ def _submitted_session(options: SparkOptions) -> SparkSession:
     if not options.log:
         defaults["spark.log.level"] = "ERROR"
     if conf.get("spark.master", "local").startswith("local"):
-        defaults |= _LOOPBACK
+        defaults |= _LOOPBACK | _LARGE_CELLS
         if not conf.get("spark.submit.pyFiles") and _is_installed_pyspark():
             defaults |= _DAEMON
     conf.setAll([(key, value) for key, value in defaults.items() if not conf.contains(key)])

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sightmark.geo.spelling import Texts, hashes
+from sightmark.geo.spelling import text_hashes
 from sightmark.geo.sphere import to_points
 
 
@@ -34,9 +34,9 @@ class Groups:
         lat, lon = (np.nan_to_num(numbers(table, name)).view(np.uint64) for name in ("lat", "lon"))
         keys = {
             "group": group,
-            "user": hashes(*Texts.of(table["user_id"]), 0),
+            "user": text_hashes(table["user_id"]),
             "spot": (lat ^ (lat >> np.uint64(31))) * np.uint64(0xD6E8FEB86659FD93) + lon,
-            "photo": hashes(*Texts.of(table["photo_id"]), 0),
+            "photo": text_hashes(table["photo_id"]),
         }
         order = pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys]).to_numpy()
         order = order[~is_entry[order]]

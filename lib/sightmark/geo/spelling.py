@@ -86,6 +86,11 @@ def title_and_tags(photos: pa.Table | pa.RecordBatch) -> Texts:
     return fold(pc.binary_join_element_wise(*fields, SEPARATOR))
 
 
+def text_hashes(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """0 for a null."""
+    return hashes(*Texts.of(column), 0)
+
+
 @kernel
 def hashes(data: np.ndarray, offsets: np.ndarray, ignored: int) -> np.ndarray:
     """A hash a text, of its bytes above `ignored`."""

@@ -1,6 +1,7 @@
 """The columns that localization reads and writes."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -62,7 +63,12 @@ LOCATED = pa.schema(
 )
 
 
-def with_schema(columns: dict[str, pa.Array], schema: pa.Schema) -> pa.Table:
-    """A table of the schema, in which the columns that are not given are null."""
+def columns_of(rows: pa.Table | pa.RecordBatch) -> dict[str, pa.Array]:
+    return dict(zip(rows.column_names, rows.columns, strict=True))
+
+
+def with_schema(columns: dict[str, pa.Array], schema: pa.Schema, make: Callable = pa.table) -> Any:
+    """A table or a batch of the schema, in which the columns that are not given are null."""
     rows = len(next(iter(columns.values())))
-    return pa.table([columns.get(f.name, pa.nulls(rows, f.type)) for f in schema], schema=schema)
+    arrays = [columns[f.name] if f.name in columns else pa.nulls(rows, f.type) for f in schema]
+    return make(arrays, schema=schema)

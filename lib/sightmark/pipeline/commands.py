@@ -11,8 +11,7 @@ from sightmark.pipeline.preview import described_inputs, preview
 from sightmark.pipeline.progress import Progress
 from sightmark.pipeline.request import Request
 from sightmark.pipeline.run import Run
-
-_BYTES_A_ROW = 200
+from sightmark.stages.ingest.context import estimated_rows
 
 
 def execute(
@@ -29,12 +28,12 @@ def execute(
     if dry_run:
         with session(given, settings.spark, settings.jars) as spark:
             return preview(spark, database, request)
-    size = sum(file.size for opened in request.metadata for file in opened.table.files)
-    rows = max(size // _BYTES_A_ROW, latest.stored("photos").rows if latest else 0)
+    rows = max(estimated_rows(request.metadata), latest.stored("photos").rows if latest else 0)
+    jvm_rows = rows if request.photos else 0  # `locate` keeps its rows in Python
     report = RunReport(command=request.command)
     with (
         database.begin(settings.database, report) as transaction,
-        session(given, settings.spark, settings.jars, rows) as spark,
+        session(given, settings.spark, settings.jars, jvm_rows) as spark,
     ):
         _run_stages(Run(spark, transaction, request, Progress(spark.sparkContext, shown)), rows)
         transaction.commit(settings.model_dump(mode="json") | {"inputs": described_inputs(request)})

@@ -7,8 +7,8 @@ from pyspark.sql import functions as F
 
 from sightmark.config import Settings
 from sightmark.database.manifest import StageRecord, Table
-from sightmark.engine.segments import compacted, of_segments, retained
-from sightmark.engine.tables import digest
+from sightmark.engine.segments import compacted, retained
+from sightmark.engine.tables import digest, of_segments
 from sightmark.pipeline.intake import check_loss
 from sightmark.pipeline.run import Run, schema_of, settings_of
 from sightmark.stages import features

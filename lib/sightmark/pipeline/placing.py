@@ -5,17 +5,19 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
 
 from sightmark import storage
 from sightmark.database.manifest import StageRecord, Table
-from sightmark.engine.tables import digest
-from sightmark.geo.tables import Origin
+from sightmark.database.schemas import POIS
+from sightmark.engine.flows import Flow
+from sightmark.engine.tables import digest, flow_of
+from sightmark.geo.tables import LOCATED, Origin
 from sightmark.pipeline.run import Run
-from sightmark.stages import groups, identity, names, photos, pois, rankers
+from sightmark.stages import groups, names, photos, pois, rankers
 from sightmark.stages.clusters.landmarks import find_landmarks
 from sightmark.stages.clusters.links import owners_of
 from sightmark.stages.edges.search import edge_rows
+from sightmark.stages.identity.settling import settle
 
 
 def find_clusters(run: Run) -> None:
@@ -34,11 +36,11 @@ def find_clusters(run: Run) -> None:
 
 
 def place_clusters(run: Run) -> None:
-    def grouped() -> DataFrame:
+    def grouped() -> Flow:
         catalog = run.load("catalog")
         return groups.of_clusters(photos.grouped_photos(run.load("clusters"), catalog), catalog)
 
-    def photo_rows() -> DataFrame:
+    def photo_rows() -> Flow:
         verdicts = run.load("features", "content_hash", "reason")
         return photos.clustered_photos(
             run.load("catalog"), verdicts, run.load("clusters"), run.load("copies")
@@ -49,34 +51,41 @@ def place_clusters(run: Run) -> None:
 
 
 def place_records(run: Run) -> None:
-    def grouped() -> DataFrame:
+    def grouped() -> Flow:
+        records = run.scan("records", *groups.RECORD_COLUMNS)
         if run.request.by is not None:
-            return groups.by_column(run.load("records"))
-        return groups.by_gazetteer(run.load("records"), run.load("gazetteer"))
+            return groups.by_column(records)
+        return groups.by_gazetteer(records, run.scan("gazetteer"), run.gazetteer())
 
-    def photo_rows() -> DataFrame:
-        return photos.placed_photos(run.load("records"), pois.best_groups(run.load("located")))
+    def photo_rows() -> Flow:
+        records = run.scan("records", *photos.RECORD_COLUMNS)
+        return photos.placed_photos(records, _memberships(run), run.tables["records"].rows)
 
     _locate(run, grouped, "gazetteer" if run.request.by is None else "column", "records")
     _publish(run, photo_rows, "records")
 
 
-def _locate(run: Run, grouped: Callable[[], DataFrame], origin: Origin, *inputs: str) -> None:
+def _memberships(run: Run) -> Flow:
+    return pois.memberships(run.scan("located", *pois.MEMBER_COLUMNS))
+
+
+def _locate(run: Run, grouped: Callable[[], Flow], origin: Origin, *inputs: str) -> None:
     options, pixels, rows = run.settings.locate, origin == "discovered", run.tables[inputs[0]].rows
     earlier = run.transaction.latest("pois")
 
     def compute() -> StageRecord:
-        frame, blobs = grouped(), dict(earlier.blobs if earlier and not run.request.retrain else {})
+        flow, blobs = grouped(), dict(earlier.blobs if earlier and not run.request.retrain else {})
         if rankers.needed(options, pixels):
             stored = run.transaction.read_blob(blobs["rankers"]) if blobs else None
-            trained = rankers.train(frame, options, pixels, stored)
+            trained = rankers.train(flow.frame(), options, pixels, stored)
             if trained != stored:
                 blobs["rankers"] = run.transaction.write_blob("rankers", trained)
-            frame = rankers.score(frame, trained, options, pixels)
-        located = pois.locate(frame, options, origin, rows)
+            flow = Flow.of(rankers.score(flow.frame(), trained, options, pixels), flow.schema)
+        located = pois.locate(flow, options, origin, rows)
         if pixels:
-            gazetteer = run.load("gazetteer") if run.request.gazetteer else None
-            located = names.name_clusters(located, run.load("catalog"), options, gazetteer)
+            gazetteer = run.gazetteer() if run.request.gazetteer else None
+            named = names.name_clusters(located.frame(), run.load("catalog"), options, gazetteer)
+            located = flow_of(named, LOCATED)
         return StageRecord("", run.store(located=located), blobs)
 
     labels = options.closeup_labels
@@ -87,13 +96,12 @@ def _locate(run: Run, grouped: Callable[[], DataFrame], origin: Origin, *inputs:
         run.step("pois", run.fingerprint("pois", origin, known, taught, retrained), compute)
 
 
-def _publish(run: Run, photo_rows: Callable[[], DataFrame], *inputs: str) -> None:
+def _publish(run: Run, photo_rows: Callable[[], Flow], *inputs: str) -> None:
     transaction, overrides = run.transaction, run.request.overrides
 
     def compute() -> StageRecord:
-        located = run.load("located")
-        settled = identity.settle(
-            *(pois.poi_rows(located), pois.member_rows(located), photo_rows()),
+        settled = settle(
+            *(run.scan("located", *POIS.names), _memberships(run), photo_rows()),
             previous=transaction.previous,
             root=run.root,
             number=transaction.number,
@@ -104,7 +112,7 @@ def _publish(run: Run, photo_rows: Callable[[], DataFrame], *inputs: str) -> Non
         run.note(*settled.notes)
         return StageRecord("", settled.tables, facts=settled.facts)
 
-    with run.stage("publish", run.tables[inputs[0]].rows):
+    with run.stage("publish", run.tables["catalog" if run.request.photos else "located"].rows):
         fingerprint = run.fingerprint("publish", run.digests("located", *inputs), repr(overrides))
         last = transaction.previous.stages["publish"] if transaction.previous else None
         if last and last.fingerprint == fingerprint:
@@ -120,12 +128,8 @@ def _count(run: Run) -> None:
     def tally(table: str, column: str) -> Counter[str]:
         counts: Counter[str] = Counter()
         for batch in run.ingest.stream(run.tables[table], [column]):
-            counts.update(
-                {
-                    v["values"]: v["counts"]
-                    for v in pc.value_counts(batch[0].drop_null()).to_pylist()
-                }
-            )
+            found = pc.value_counts(batch[0].drop_null()).to_pylist()
+            counts.update({item["values"]: item["counts"] for item in found})
         return counts
 
     roles, hidden = tally("photos", "role"), tally("pois", "hidden").total()

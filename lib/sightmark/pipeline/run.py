@@ -15,12 +15,13 @@ from sightmark.database import schemas
 from sightmark.database.manifest import StageRecord, Table
 from sightmark.database.transaction import Transaction
 from sightmark.engine import tables
+from sightmark.engine.flows import Flow
 from sightmark.engine.session import sized_for
 from sightmark.geo.tables import LOCATED
 from sightmark.pipeline.progress import Progress
 from sightmark.pipeline.request import Request
+from sightmark.sources.records import RECORDS
 from sightmark.stages.ingest.context import Ingest
-from sightmark.stages.ingest.records import RECORDS
 
 _SCHEMAS = {"records": RECORDS, "located": LOCATED}
 _ATTEMPTS = 3
@@ -86,12 +87,22 @@ class Run:
         record = self.transaction.latest(step)
         return record.tables.get(table) if record else None
 
-    def load(self, name: str, *columns: str, table: Table | None = None) -> DataFrame:
+    def scan(self, name: str, *columns: str, table: Table | None = None) -> Flow:
         stored = self.tables.get(name, Table()) if table is None else table
-        return tables.load(self.spark, self.root, stored, schema_of(name), columns)
+        return tables.scan(self.spark, self.root, stored, schema_of(name), columns)
 
-    def store(self, **frames: DataFrame) -> dict[str, Table]:
-        return tables.store_all(frames, self.root, schema_of)
+    def load(self, name: str, *columns: str, table: Table | None = None) -> DataFrame:
+        return self.scan(name, *columns, table=table).frame()
+
+    def gazetteer(self) -> pa.Table:
+        """Whole, on the driver, which indexes its names."""
+        batches = self.ingest.stream(self.tables["gazetteer"], schemas.GAZETTEER.names)
+        return pa.Table.from_batches(
+            (batch.cast(schemas.GAZETTEER) for batch in batches), schemas.GAZETTEER
+        )
+
+    def store(self, **rows: DataFrame | Flow) -> dict[str, Table]:
+        return tables.store_all(self.spark, rows, self.root, schema_of)
 
     def note(self, *notes: str) -> None:
         for note in notes:

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from sightmark.errors import InputError
+from sightmark.geo.tables import columns_of
 from sightmark.sources import values
 from sightmark.sources.blocks import Part, blocks
 from sightmark.sources.columns import MAX_COLUMNS, normalize, squash
@@ -207,7 +208,7 @@ def _from_yfcc(batch: pa.RecordBatch, tally: Tally) -> pa.RecordBatch:
     is_video = pc.equal(batch["is_video"], "1")
     tally.add("videos", is_video.true_count)
     batch = batch.filter(pc.invert(is_video))
-    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+    columns = columns_of(batch)
     columns["user_tags"] = _items(columns["user_tags"])  # first: a tag may hold an encoded comma
     for name in ("user_nickname", "title", "user_tags"):
         spaced = pc.replace_substring(columns[name], "+", " ")

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from sightmark.database.schemas import DESCRIPTION
 from sightmark.errors import InputError
+from sightmark.geo.tables import with_schema
 from sightmark.sources import columns, values
 from sightmark.sources.columns import TableOptions
 from sightmark.sources.layouts import Layout
@@ -83,15 +84,12 @@ class MetadataLayout(Layout):
                 row[field] = values.keep(
                     lengths, pc.and_(pc.greater(lengths, 0), pc.less(lengths, 1e5))
                 )
-        return pa.record_batch(
-            [row.get(field.name, pa.nulls(len(batch))).cast(field.type) for field in METADATA],
-            METADATA,
-        )
+        return with_schema(row, METADATA, pa.record_batch)
 
 
 def _plain(cells: pa.Array) -> pa.Array:
     """Text, also where the source gave a list."""
-    return values.texts(pc.replace_substring(values.as_text(cells), values.ITEM, " "))
+    return values.texts(values.substituted(values.as_text(cells), values.ITEM, " "))
 
 
 def _is_level(numbers: pa.Array) -> pa.Array:

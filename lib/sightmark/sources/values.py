@@ -54,12 +54,22 @@ def is_bytes(kind: pa.DataType) -> bool:
 
 def texts(cells: pa.Array) -> pa.Array:
     """Trimmed, with composed accents, plain spaces and no NUL; null where empty."""
-    cells = pc.replace_substring(as_text(cells), "\0", "")
-    cells = pc.utf8_trim_whitespace(cells)
-    foreign = pc.invert(pc.string_is_ascii(cells)).fill_null(False)
-    composed = pc.utf8_normalize(pc.replace_substring(cells.filter(foreign), "\xa0", " "), "NFC")
-    cells = pc.replace_with_mask(cells, foreign, composed)
+    cells = pc.utf8_trim_whitespace(substituted(as_text(cells), "\0", ""))
+    if not _all_bytes(cells).isascii():
+        foreign = pc.invert(pc.string_is_ascii(cells)).fill_null(False)
+        composed = pc.utf8_normalize(substituted(cells.filter(foreign), "\xa0", " "), "NFC")
+        cells = pc.replace_with_mask(cells, foreign, composed)
     return keep(cells, pc.not_equal(cells, ""))
+
+
+def substituted(cells: pa.Array, old: str, new: str) -> pa.Array:
+    """Looks first, which is far quicker: most columns hold no `old` at all."""
+    return pc.replace_substring(cells, old, new) if old.encode() in _all_bytes(cells) else cells
+
+
+def _all_bytes(cells: pa.Array) -> bytes:
+    """The cells' text end to end, perhaps with more around it."""
+    return bytes(cells.buffers()[2] or b"")
 
 
 def ids(cells: pa.Array, column: str) -> pa.Array:
@@ -73,6 +83,8 @@ def ids(cells: pa.Array, column: str) -> pa.Array:
         cells = texts(cells)
     else:
         cells = texts(cells)
+        if _all_bytes(cells).isalnum():
+            return cells
         rounded = pc.match_substring_regex(cells, r"^\d([.,]\d+)?[eE]\+\d+$")
         if pc.any(pc.ends_with(cells, ".0")).as_py():  # pandas writes so a column that has gaps
             cells = pc.replace_substring_regex(cells, r"^(\d+)\.0$", r"\1")
@@ -89,7 +101,7 @@ def numbers(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
         values = cells.cast(pa.float64(), safe=False)
         return keep(values, pc.is_finite(values)), pc.is_inf(values).fill_null(False)
-    cells = pc.replace_substring(pc.utf8_trim_whitespace(as_text(cells)), ",", ".")
+    cells = substituted(pc.utf8_trim_whitespace(as_text(cells)), ",", ".")
     plain = keep(cells, pc.match_substring_regex(cells, _PLAIN_NUMBER))
     return _with_the_rest(plain.cast(pa.float64()), cells, _number)
 
@@ -154,13 +166,16 @@ def lists(cells: pa.Array, separators: Sequence[str]) -> pa.Array:
     printed = pc.match_substring_regex(cells, r"^\[(\s*['\"].*['\"]\s*)?\]$")
     split = cells
     for separator in separators:
-        split = pc.replace_substring(split, separator, ITEM)
+        split = substituted(split, separator, ITEM)
     if pc.any(printed).as_py():
         marks = r"^\[\s*['\"]?|['\"]?\s*\]$|['\"],?\s*['\"]"
         split = pc.if_else(printed, pc.replace_substring_regex(cells, marks, ITEM), split)
-    split = pc.if_else(pc.starts_with(raw, ITEM), cells, split)
+    if (is_list := pc.starts_with(raw, ITEM)).true_count:
+        split = pc.if_else(is_list, cells, split)
     parts = pc.split_pattern(split.fill_null(""), ITEM)
-    items = pc.utf8_ltrim(pc.utf8_trim_whitespace(parts.values), "#")
+    items = pc.utf8_trim_whitespace(parts.values)
+    if b"#" in _all_bytes(items):
+        items = pc.utf8_ltrim(items, "#")
     filled = pc.not_equal(items, "")
     before = pa.concat_arrays([pa.array([0], pa.int32()), filled.cast(pa.int32())])
     result = pa.ListArray.from_arrays(
@@ -179,6 +194,8 @@ def infer_separators(cells: pa.Array) -> list[str]:
 
 def keep(cells: pa.Array, mask: pa.Array) -> pa.Array:
     """The cells, null where the mask is not true."""
+    if mask.true_count == len(cells):
+        return cells
     return pc.if_else(mask, cells, pa.scalar(None, cells.type))
 
 

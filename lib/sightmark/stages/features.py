@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 
 from sightmark.database.schemas import FEATURES, THUMBNAILS
 from sightmark.database.segments import Segment, write_segment
-from sightmark.engine.tables import Batches
+from sightmark.engine.flows import Batches
 from sightmark.sources.images import ImageOptions, Unreadable, decode
 from sightmark.sources.photos import content_hash, load_photos
 from sightmark.vision.options import DeepOptions, FeatureOptions, VocabularyOptions

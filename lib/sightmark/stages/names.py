@@ -7,7 +7,7 @@ from pyspark import Broadcast
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from sightmark.engine.tables import spark_schema
+from sightmark.engine.flows import spark_schema
 from sightmark.geo.options import LocateOptions
 from sightmark.geo.sphere import EARTH_RADIUS_M
 from sightmark.geo.tables import LOCATED, SEPARATOR
@@ -21,9 +21,9 @@ def name_clusters(
     located: DataFrame,
     catalog: DataFrame,
     options: LocateOptions,
-    gazetteer: DataFrame | None = None,
+    gazetteer: pa.Table | None = None,
 ) -> DataFrame:
-    """Runs one job to sample the collection, and one more if there is a gazetteer."""
+    """Runs one job to sample the collection."""
     photos = catalog.where(F.col("reason").isNull()).select(
         "photo_id", "user_id", "lat", "lon", "title", F.array_join("tags", SEPARATOR).alias("tags")
     )
@@ -56,7 +56,7 @@ def _with_names(
     photos: DataFrame,
     sample: pa.Table,
     options: LocateOptions,
-    gazetteer: DataFrame | None,
+    gazetteer: pa.Table | None,
 ) -> DataFrame:
     from sightmark.geo.gazetteer import NameIndex
     from sightmark.geo.naming import Background
@@ -64,8 +64,7 @@ def _with_names(
 
     entries = None
     if gazetteer is not None:
-        table = gazetteer.toArrow()
-        entries = Gazetteer(NameIndex.of(table), table.select(["gazetteer_id", "name"]))
+        entries = Gazetteer(NameIndex.of(gazetteer), gazetteer.select(["gazetteer_id", "name"]))
     shared: Broadcast = photos.sparkSession.sparkContext.broadcast((Background(sample), entries))
 
     def name(clusters: pa.Table, around: pa.Table) -> pa.Table:

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sightmark.database.schemas import CLUSTERS
-from sightmark.engine.tables import spark_schema
+from sightmark.engine.flows import spark_schema
 from sightmark.stages.clusters import links as graph
 from sightmark.stages.clusters.merging import merged, with_rest
 from sightmark.stages.clusters.scan import knn_scan

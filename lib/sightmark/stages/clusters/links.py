@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from sightmark.engine.tables import Batches
+from sightmark.engine.flows import Batches
 from sightmark.geo.sphere import EARTH_RADIUS_M
 from sightmark.vision.options import BURST_SHARE, ClusterOptions
 

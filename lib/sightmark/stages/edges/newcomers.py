@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from sightmark.database.manifest import Table
 from sightmark.database.schemas import FEATURES, PAIRS
 from sightmark.database.segments import Segment, read_segment
-from sightmark.engine.tables import Batches, spread
+from sightmark.engine.flows import Batches, spread
 from sightmark.stages.edges.search import pairs_of
 from sightmark.vision.options import SearchOptions
 
@@ -33,7 +33,9 @@ def search_newcomers(
     def read_new(segment: Segment) -> Batches:
         return read_segment(root, segment, filter=pc.field("content_hash").isin(hashes))
 
-    new = spread(spark, segments, read_new, FEATURES, tasks).toArrow().sort_by("content_hash")
+    new = (
+        spread(spark, segments, read_new, FEATURES, tasks).frame().toArrow().sort_by("content_hash")
+    )
     shared = spark.sparkContext.broadcast((new, model))
 
     def search(segment: Segment) -> Batches:
@@ -53,5 +55,5 @@ def search_newcomers(
     found = spread(spark, segments, search, PAIRS.append(pa.field("newcomer", pa.int64())), tasks)
     # Every photo of a popular landmark finds a newcomer, which would itself have kept only some.
     order = Window.partitionBy("newcomer").orderBy(F.desc("strength"), "src_hash", "dst_hash")
-    ranked = found.withColumn("rank", F.rank().over(order))
+    ranked = found.frame().withColumn("rank", F.rank().over(order))
     return ranked.where(F.col("rank") <= 2 * options.shortlist).select(*PAIRS.names)

@@ -11,7 +11,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sightmark.database.schemas import EDGES, PAIRS
-from sightmark.engine.tables import Batches, conform, spark_schema
+from sightmark.engine.flows import Batches, spark_schema
+from sightmark.engine.tables import conform
 from sightmark.vision.options import SearchOptions
 
 if TYPE_CHECKING:

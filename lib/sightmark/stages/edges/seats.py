@@ -12,8 +12,8 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from sightmark.engine.flows import Batches
 from sightmark.engine.graphs import components
-from sightmark.engine.tables import Batches
 from sightmark.geo.sphere import EARTH_RADIUS_M
 from sightmark.vision.options import BlockOptions
 

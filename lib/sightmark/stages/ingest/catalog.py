@@ -11,7 +11,8 @@ from pyspark.sql import functions as F
 from sightmark.database.manifest import Table
 from sightmark.database.schemas import CATALOG, DESCRIPTION
 from sightmark.database.segments import Segment, read_segment
-from sightmark.engine.tables import Batches, load, spread, store
+from sightmark.engine.flows import Batches, spread
+from sightmark.engine.tables import load, store
 from sightmark.errors import InputError
 from sightmark.sources import matching
 from sightmark.sources.files import FILES, Row, overlaid
@@ -102,11 +103,11 @@ def _described(
         batch = _keyed(batch.filter(names.is_valid()), names.drop_null())
         return batch.append_column("table", pa.repeat(pa.scalar(table, pa.int32()), len(batch)))
 
-    rows = read_rows(job, metadata, tallies, _KEYED_ROWS, keyed_rows)
+    rows = read_rows(job, metadata, tallies, _KEYED_ROWS, keyed_rows).frame()
     if by_path and not all("path" in item.table.layout.found for item in metadata):
         rows = _with_paths_by_id(rows)
     tasks = max(1, len(files.segments))
-    photos = spread(job.spark, files.segments, keyed_files, _KEYED_FILES, tasks)
+    photos = spread(job.spark, files.segments, keyed_files, _KEYED_FILES, tasks).frame()
     together = photos.unionByName(rows, allowMissingColumns=True).drop("stamp", "flaws", "place")
     return map_groups(job, together, "key", _joined, CATALOG, tallies)
 

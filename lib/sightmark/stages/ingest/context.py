@@ -13,15 +13,17 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sightmark.database.manifest import Table
 from sightmark.database.segments import read_segment
-from sightmark.engine.tables import Batches, digest, spark_schema, spread
+from sightmark.engine.flows import Batches, Flow, Step, spread
+from sightmark.engine.tables import digest
 from sightmark.errors import InputError
 from sightmark.sources import columns
-from sightmark.sources.blocks import Part
+from sightmark.sources.blocks import COMPRESSED, Part
 from sightmark.sources.columns import TableOptions
 from sightmark.sources.files import Row
 from sightmark.sources.gazetteers import GazetteerLayout
 from sightmark.sources.images import ImageOptions
 from sightmark.sources.layouts import SAMPLE_ROWS, Layout, UserTable, open_table
+from sightmark.sources.listing import suffix
 from sightmark.sources.metadata import MetadataLayout
 from sightmark.sources.positions import polar_notes
 from sightmark.sources.tables import flattened
@@ -30,6 +32,7 @@ from sightmark.sources.tally import Tally
 Given = str | Path | DataFrame
 
 _ROWS_PER_BATCH = 2_000
+_BYTES_A_ROW, _COMPRESSION = 150, 6
 
 
 @dataclass(frozen=True)
@@ -151,13 +154,23 @@ def fingerprint(opened: Sequence[Opened]) -> str | None:
     return digest(*([(file.uri, file.stamp) for file in item.table.files] for item in opened))
 
 
+def estimated_rows(opened: Sequence[Opened]) -> int:
+    """From the files' sizes. A DataFrame counts for nothing."""
+    size = sum(
+        file.size * (_COMPRESSION if suffix(file.uri) in {*COMPRESSED, ".parquet"} else 1)
+        for item in opened
+        for file in item.table.files
+    )
+    return size // _BYTES_A_ROW
+
+
 def read_rows(
     job: Ingest,
     opened: Sequence[Opened],
     tallies: Tallies,
     schema: pa.Schema,
     finish: Callable[[pa.RecordBatch, int, Tally], pa.RecordBatch] = lambda batch, *_: batch,
-) -> DataFrame:
+) -> Flow:
     """The tables' converted rows, each batch passed through `finish` with its table's number."""
     tables = [item.table for item in opened]
 
@@ -166,7 +179,7 @@ def read_rows(
         with tallies.task(tables[number].name, part) as tally:
             yield from (finish(batch, number, tally) for batch in tables[number].read(part, tally))
 
-    def frame_reader(number: int) -> Callable[[Batches], Batches]:
+    def frame_reader(number: int) -> Step:
         def read_frame(batches: Batches) -> Batches:
             with tallies.task(tables[number].name) as tally:
                 for batch in tables[number].convert(map(flattened, batches), tally):
@@ -178,20 +191,8 @@ def read_rows(
     rows = spread(job.spark, parts, read_part, schema, max(1, min(len(parts), 4 * job.tasks)))
     for number, item in enumerate(opened):
         if item.frame is not None:
-            rows = rows.unionByName(map_batches(item.frame, frame_reader(number), schema))
+            rows = rows.union(Flow.of(item.frame, schema, frame_reader(number)))
     return rows
-
-
-def map_batches(
-    frame: DataFrame, function: Callable[[Batches], Batches], schema: pa.Schema
-) -> DataFrame:
-    def run(batches: Iterable[pa.RecordBatch]) -> Batches:
-        remaining = iter(batches)
-        yield from function(remaining)
-        for _ in remaining:  # left after an `InputError`; Spark expects its input to be used up
-            pass
-
-    return frame.mapInArrow(run, spark_schema(schema))
 
 
 def map_groups(
@@ -212,7 +213,8 @@ def map_groups(
                 (row for _, same in groups for row in function(same, tally)), schema
             )
 
-    return map_batches(frame.repartition(job.tasks, key).sortWithinPartitions(key), run, schema)
+    ordered = frame.repartition(job.tasks, key).sortWithinPartitions(key)
+    return Flow.of(ordered, schema, run).frame()
 
 
 def to_batches(rows: Iterator[Row], schema: pa.Schema) -> Batches:

@@ -17,7 +17,8 @@ from pyspark.sql.types import BinaryType
 from sightmark import storage
 from sightmark.database.layout import SPOOL
 from sightmark.database.manifest import Table
-from sightmark.engine.tables import Batches, digest, load, spread, store
+from sightmark.engine.flows import Batches, Flow, spread
+from sightmark.engine.tables import digest, load, store
 from sightmark.errors import InputError
 from sightmark.sources import columns, listing
 from sightmark.sources.columns import TableOptions
@@ -33,7 +34,6 @@ from sightmark.stages.ingest.context import (
     Ingested,
     Opened,
     Tallies,
-    map_batches,
     map_groups,
     open_given,
     read_rows,
@@ -216,13 +216,13 @@ def _listed(job: Ingest, photos: Photos, tallies: Tallies, spools: bool) -> Data
     for number, frame in enumerate(photos.frames, 1):
         if bytes_columns := _bytes_columns(frame):
             spool = _spooler(storage.join(root, SPOOL), spools)
-            more = map_batches(frame.select("path", bytes_columns[0]), spool, _LISTED)
+            more = Flow.of(frame.select("path", bytes_columns[0]), _LISTED, spool)
         else:
             opened = open_given(frame, InventoryLayout(job.tables), f"photos DataFrame {number}")
             finish = _entries_of(str(Path.cwd()), lambda _, given, __: [(_IN_FRAME, given)])
             more = read_rows(job, [opened], tallies, _LISTED, finish)
-        rows = rows.unionByName(more)
-    return rows
+        rows = rows.union(more)
+    return rows.frame()
 
 
 def _entries_of(
