@@ -1,4 +1,4 @@
-# Needs Python 3.11 to 3.13, Java 17 or 21, and make. Every target installs what else it needs.
+# Needs Python 3.15, Java 25, and make. Every target installs what else it needs.
 PYTHON ?= python3
 export UV := $(CURDIR)/.tools/bin/uv
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
@@ -38,7 +38,7 @@ dist: install
 
 lock: $(UV)
 	$(UV) pip compile --quiet pyproject.toml --group dev --extra postgis --universal \
-		--python-version 3.11 --no-header --no-annotate --output-file requirements.lock
+		--upgrade --python-version 3.15 --no-header --no-annotate --output-file requirements.lock
 
 install: .venv/installed
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -12,7 +13,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _REORDERED_SUMS = {"reassoc", "contract", "arcp", "nsz", "afn"}  # NaN and infinity keep working
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk wherever Numba can write.
 
     A kernel that another calls is inlined. Otherwise it would exist in two optimized forms that
@@ -30,4 +31,6 @@ def _popcount_instruction(_typing: Any, value: Any) -> Any:
     return value(value), lambda _context, builder, _signature, values: builder.ctpop(values[0])
 
 
-popcount: Any = intrinsic(_popcount_instruction)  # the set bits of an integer, within kernels
+# Within kernels: how many bits of an integer are set, and the place of the lowest.
+popcount: Any = intrinsic(_popcount_instruction)
+trailing_zeros: Any = numbers.trailing_zeros

@@ -168,7 +168,7 @@ def locate(
     _summarize(report, out)
 
 
-def _summarize(report: "RunReport", out: str | Path) -> None:
+def _summarize(report: RunReport, out: str | Path) -> None:
     if report.snapshot is None:
         print("\n".join(report.notes or ["Nothing has changed."]))
         return
@@ -187,6 +187,6 @@ def _summarize(report: "RunReport", out: str | Path) -> None:
     )
 
 
-def _is_built_from(snapshot: "Snapshot", city: Path) -> bool:
+def _is_built_from(snapshot: Snapshot, city: Path) -> bool:
     sources = snapshot.stages["files"].facts["sources"] if "files" in snapshot.stages else {}
     return [Path(source).resolve() for source in sources] == [(city / "photos").resolve()]

@@ -82,7 +82,7 @@ class Manifest:
         blobs = (path for stage in self.stages.values() for path in stage.blobs.values())
         return {*(segment.path for table in tables for segment in table.segments), *blobs}
 
-    def with_tables(self, tables: Mapping[str, Table]) -> "Manifest":
+    def with_tables(self, tables: Mapping[str, Table]) -> Manifest:
         """With these tables in place of those of the same names."""
         stages = {
             name: replace(
@@ -115,7 +115,7 @@ def to_json(record: Any) -> bytes:
     return TypeAdapter(type(record)).dump_json(record, indent=1) + b"\n"
 
 
-def from_json(kind: type[Record], data: bytes, source: str) -> Record:
+def from_json[Record](kind: type[Record], data: bytes, source: str) -> Record:
     """Checks the format version first: a newer record need not look like ours."""
     try:
         fields = json.loads(data)

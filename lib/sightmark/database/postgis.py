@@ -63,7 +63,7 @@ def publish(
     return published
 
 
-def _connect(url: str) -> "Connection[Any]":
+def _connect(url: str) -> Connection[Any]:
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
 
@@ -90,7 +90,7 @@ def _connect(url: str) -> "Connection[Any]":
 
 
 def _synchronize(
-    connection: "Connection[Any]", snapshot: Snapshot, table: str, include_hidden: bool
+    connection: Connection[Any], snapshot: Snapshot, table: str, include_hidden: bool
 ) -> Published:
     target = _qualified(connection, table)
     connection.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [f"sightmark {target}"])
@@ -118,7 +118,7 @@ def _synchronize(
     return Published(target, added, updated, removed)
 
 
-def _qualified(connection: "Connection[Any]", table: str) -> str:
+def _qualified(connection: Connection[Any], table: str) -> str:
     """SCHEMA.NAME as the server quotes it, safe to put in a statement."""
     *schema, name = parts = table.split(".")
     if len(parts) > 2 or not all(0 < len(part.encode()) < 64 for part in parts):
@@ -133,7 +133,7 @@ def _qualified(connection: "Connection[Any]", table: str) -> str:
     return found[0]
 
 
-def _claim(connection: "Connection[Any]", target: str) -> None:
+def _claim(connection: Connection[Any], target: str) -> None:
     """Creates the table, or makes sure by its comment that we did."""
     found = connection.execute(
         "SELECT obj_description(oid, 'pg_class') FROM pg_class WHERE oid = to_regclass(%s)",
@@ -156,7 +156,7 @@ def _claim(connection: "Connection[Any]", target: str) -> None:
     connection.execute(f"COMMENT ON TABLE {target} IS '{_OUR_COMMENT}'")
 
 
-def _postgis_schema(connection: "Connection[Any]") -> str:
+def _postgis_schema(connection: Connection[Any]) -> str:
     import psycopg
 
     try:

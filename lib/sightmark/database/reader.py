@@ -35,7 +35,7 @@ class Snapshot:
         """The table's Parquet files, for other tools."""
         return [storage.join(self.root, segment.path) for segment in self.stored(table).segments]
 
-    def split(self, table: str) -> list["Snapshot"]:
+    def split(self, table: str) -> list[Snapshot]:
         """Views that each hold one segment of the table, for reading it in parallel."""
         tables = [Table([segment]) for segment in self.stored(table).segments] or [Table()]
         manifests = (self.manifest.with_tables({table: part}) for part in tables)

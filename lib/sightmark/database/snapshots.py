@@ -50,8 +50,8 @@ class Database:
         return merge_purges(self.layout.purges())
 
     def begin(
-        self, options: "DatabaseOptions | None" = None, report: RunReport | None = None
-    ) -> "AbstractContextManager[Transaction]":
+        self, options: DatabaseOptions | None = None, report: RunReport | None = None
+    ) -> AbstractContextManager[Transaction]:
         """Becomes the one writer, of a new database if need be.
 
         Without `options` no snapshot expires. `report` is saved as it stands when the block

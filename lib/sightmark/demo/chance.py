@@ -11,7 +11,7 @@ from numpy.random import Generator
 Item = TypeVar("Item")
 
 
-def pick(rng: Generator, items: Sequence[Item]) -> Item:
+def pick[Item](rng: Generator, items: Sequence[Item]) -> Item:
     return items[int(rng.random() * len(items))]
 
 
@@ -23,6 +23,6 @@ def new_seed(rng: Generator) -> int:
     return int(rng.integers(1 << 62))
 
 
-def pick_weighted(rng: Generator, items: Sequence[Item], weights: Sequence[float]) -> Item:
+def pick_weighted[Item](rng: Generator, items: Sequence[Item], weights: Sequence[float]) -> Item:
     bounds = list(accumulate(weights))
     return items[bisect(bounds, rng.random() * bounds[-1], hi=len(items) - 1)]

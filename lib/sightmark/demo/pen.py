@@ -26,16 +26,16 @@ class Box(NamedTuple):
     width: float
     height: float
 
-    def part(self, left: float, top: float, width: float, height: float) -> "Box":
+    def part(self, left: float, top: float, width: float, height: float) -> Box:
         """A box given in shares of this one."""
         x, y, w, h = self
         return Box(x + left * w, y + top * h, width * w, height * h)
 
-    def grown(self, margin: float) -> "Box":
+    def grown(self, margin: float) -> Box:
         x, y, w, h = self
         return Box(x - margin, y - margin, w + 2 * margin, h + 2 * margin)
 
-    def square(self, share: float) -> "Box":
+    def square(self, share: float) -> Box:
         """A square in the middle, with a share of the shorter side."""
         x, y, w, h = self
         side = min(w, h) * share

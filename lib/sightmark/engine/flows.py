@@ -57,7 +57,7 @@ class Flow:
     schema: pa.Schema
 
     @classmethod
-    def of(cls, frame: DataFrame, schema: pa.Schema, *steps: Step) -> "Flow":
+    def of(cls, frame: DataFrame, schema: pa.Schema, *steps: Step) -> Flow:
         """`schema` is that of the frame after the steps."""
         return cls((_Leg(frame, steps),), schema)
 
@@ -65,17 +65,17 @@ class Flow:
     def spark(self) -> SparkSession:
         return self.legs[0].source.sparkSession
 
-    def through(self, step: Step, schema: pa.Schema | None = None) -> "Flow":
+    def through(self, step: Step, schema: pa.Schema | None = None) -> Flow:
         """`step` gets all the batches of a task, and gives batches of `schema`."""
         legs = tuple(_Leg(leg.source, (*leg.steps, step)) for leg in self.legs)
         return Flow(legs, self.schema if schema is None else schema)
 
     def map(
         self, function: Callable[[pa.RecordBatch], pa.RecordBatch], schema: pa.Schema | None = None
-    ) -> "Flow":
+    ) -> Flow:
         return self.through(lambda batches: map(function, batches), schema)
 
-    def union(self, other: "Flow") -> "Flow":
+    def union(self, other: Flow) -> Flow:
         return Flow(self.legs + other.legs, self.schema)
 
     def frame(self) -> DataFrame:
@@ -95,7 +95,7 @@ class Flow:
         return [Segment(*row) for row in self.through(write, _WRITTEN).frame().collect()]
 
 
-def spread(
+def spread[Item](
     spark: SparkSession,
     items: Sequence[Item],
     read: Callable[[Item], Batches],

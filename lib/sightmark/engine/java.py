@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sightmark.errors import InputError
 
-SUPPORTED = (17, 21)
-_REMEDY = "Install Java 17 or 21 (Debian: apt-get install default-jre-headless) and set JAVA_HOME."
+REQUIRED = 25
+_REMEDY = f"Install Java {REQUIRED} (OpenJDK or Temurin) and set JAVA_HOME to its folder."
 
 
 def check_java() -> str:
@@ -23,6 +23,6 @@ def check_java() -> str:
     version = re.search(r'version "(?:1\.)?(\d+)', banner)
     if version is None:
         raise InputError(f"{java} does not start: {banner.strip()[:200]}. {_REMEDY}")
-    if int(version[1]) not in SUPPORTED:
-        raise InputError(f"{java} is Java {version[1]}, which Spark 4.1 cannot use. {_REMEDY}")
+    if int(version[1]) != REQUIRED:
+        raise InputError(f"{java} is Java {version[1]}, not {REQUIRED}. {_REMEDY}")
     return java

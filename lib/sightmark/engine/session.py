@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -130,17 +131,20 @@ def session(
     given: SparkSession | None, options: SparkOptions, jars: JarOptions, rows: int = 0
 ) -> Iterator[SparkSession]:
     """The given session, else `spark-submit`'s, else a local one. Ours are stopped afterwards."""
-    spark = given or SparkSession.getActiveSession()
-    is_ours = spark is None
-    if spark is None:
-        is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-        spark = _submitted_session(options) if is_submitted else local_session(options, jars, rows)
-    try:
-        with borrowed(spark, jars):
-            yield spark
-    finally:
-        if is_ours:
-            spark.stop()
+    with warnings.catch_warnings():
+        # Rows reach Python as Arrow, so PySpark's doubts about its pandas paths do not apply.
+        warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+        spark = given or SparkSession.getActiveSession()
+        is_ours = spark is None
+        if spark is None and "PYSPARK_GATEWAY_PORT" in os.environ:
+            spark = _submitted_session(options)
+        spark = spark or local_session(options, jars, rows)
+        try:
+            with borrowed(spark, jars):
+                yield spark
+        finally:
+            if is_ours:
+                spark.stop()
 
 
 @contextmanager

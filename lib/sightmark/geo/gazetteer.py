@@ -35,7 +35,7 @@ class NameIndex(NamedTuple):
     points: np.ndarray  # the known position of each entry, or NaN
 
     @classmethod
-    def of(cls, gazetteer: pa.Table) -> "NameIndex":
+    def of(cls, gazetteer: pa.Table) -> NameIndex:
         """Entries are numbered by their row."""
         names, entries = _spellings(gazetteer)
         folded = fold(names)

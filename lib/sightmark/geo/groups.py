@@ -24,7 +24,7 @@ class Groups:
     photo: np.ndarray  # a hash of the photo's id, to break ties without favouring anyone
 
     @classmethod
-    def of(cls, table: pa.Table) -> "Groups":
+    def of(cls, table: pa.Table) -> Groups:
         """From rows of `tables.GROUPS`."""
         encoded = pc.dictionary_encode(table["group_id"].combine_chunks())
         group = encoded.indices.to_numpy().astype(np.int64)

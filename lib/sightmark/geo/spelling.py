@@ -29,7 +29,7 @@ class Texts(NamedTuple):
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, column: pa.Array | pa.ChunkedArray) -> "Texts":
+    def of(cls, column: pa.Array | pa.ChunkedArray) -> Texts:
         array = pc.fill_null(column, "").cast(pa.large_string())
         if isinstance(array, pa.ChunkedArray):
             array = array.combine_chunks()

@@ -20,7 +20,7 @@ class TextRanker(BaseModel):
     prior: float
 
     @classmethod
-    def train(cls, examples: pa.Table) -> "TextRanker":
+    def train(cls, examples: pa.Table) -> TextRanker:
         """From rows with a `title`, `tags` and `close`."""
         close = np.asarray(examples["close"])
         photo, word, vocabulary = _distinct_words(examples)

@@ -29,7 +29,7 @@ def find_pairs(run: Run) -> None:
 
 
 def _update(run: Run, earlier: StageRecord, model: bytes) -> StageRecord:
-    features, searched = run.tables["features"], earlier.tables["searched"]
+    searched = earlier.tables["searched"]
     old = run.load("searched", table=searched).withColumn("is_query", F.lit(False))
     photos = run.load("features", "content_hash", "reason").where("reason is null")
     photos = photos.join(old, "content_hash", "left").fillna({"is_query": True})
@@ -43,11 +43,11 @@ def _update(run: Run, earlier: StageRecord, model: bytes) -> StageRecord:
 
     cells, blobs, facts = seats.cells_for(total, run.settings.blocks), earlier.blobs, earlier.facts
     if new and cells == 1:
-        pairs = pairs.unionByName(_search(run, seats.in_one_block(photos), 1, model))
+        pairs = pairs.unionByName(_search(run, seats.in_one_block(photos), model))
     elif 0 < new <= min(newcomers.MAX_NEWCOMERS, total // 2):
         hashes = [row.content_hash for row in photos.where("is_query").collect()]
-        arguments = (run.spark, run.root, features, hashes, model, run.settings.search)
-        pairs = pairs.unionByName(search.strongest(newcomers.search_newcomers(*arguments)))
+        found = newcomers.search_newcomers(run.scan("features"), hashes, model, run.settings.search)
+        pairs = pairs.unionByName(search.strongest(found))
     elif new:
         routes = run.load("features", "content_hash", "route")
         routed = photos.join(routes, "content_hash", "inner")
@@ -55,25 +55,29 @@ def _update(run: Run, earlier: StageRecord, model: bytes) -> StageRecord:
             router = seats.train_router(routed.select("content_hash", "route"), cells)
             blobs = {"router": run.transaction.write_blob("router", router)}
             facts = facts | {"cells": cells}
-        seating = _first_seats(run, routed, run.transaction.read_blob(blobs["router"]), cells)
-        pairs = pairs.unionByName(_search(run, seating, cells, model)).localCheckpoint()
+        seating = first_seats(
+            run, photos, routed, run.transaction.read_blob(blobs["router"]), cells
+        )
+        pairs = pairs.unionByName(_search(run, seating, model)).localCheckpoint()
         seating = seats.by_matches(photos, pairs, cells, run.settings.blocks)
-        pairs = search.strongest(pairs.unionByName(_search(run, seating, cells, model)))
+        pairs = search.strongest(pairs.unionByName(_search(run, seating, model)))
     return StageRecord("", run.store(pairs=pairs, searched=photos), blobs, facts)
 
 
-def _first_seats(run: Run, routed: DataFrame, router: bytes, cells: int) -> DataFrame:
+def first_seats(
+    run: Run, photos: DataFrame, routed: DataFrame, router: bytes, cells: int
+) -> DataFrame:
     options = run.settings.blocks
     seating = seats.by_route(routed, router, options)
     if not (options.geo_cell_m and run.report.counts["geotags"]):
         return seating
-    tagged = routed.drop("route").join(owners_of(run.load("catalog")), "content_hash", "inner")
+    tagged = photos.join(owners_of(run.load("catalog")), "content_hash", "inner")
     return seating.union(seats.by_position(tagged, cells, options))
 
 
-def _search(run: Run, seating: DataFrame, blocks: int, model: bytes) -> DataFrame:
+def _search(run: Run, seating: DataFrame, model: bytes) -> DataFrame:
     from sightmark.vision.keypoints import PHOTO_COLUMNS
 
     features, photos = run.load("features", *PHOTO_COLUMNS), run.tables["features"].rows
-    found = search.search_blocks(features, seating, photos, blocks, model, run.settings.search)
+    found = search.search_blocks(features, seating, photos, model, run.settings.search)
     return search.strongest(found)

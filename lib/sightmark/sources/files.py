@@ -51,7 +51,7 @@ def read_entry(entry: Entry, images: ImageOptions, options: TableOptions) -> lis
             rows.append(_inspect(_checked(member), images))
             member.data = b""
             members.append(member)
-    except (tarfile.TarError, pa.ArrowInvalid):
+    except tarfile.TarError, pa.ArrowInvalid:
         damaged = [rejected(entry, "damaged_shard")]
     else:
         damaged = []
@@ -93,7 +93,7 @@ def read_photos(
                         yield f"{entry.uri}/{_name(member, {})}", _checked(member)
                 else:
                     yield entry.uri, _load(entry, options)
-            except (tarfile.TarError, pa.ArrowInvalid):
+            except tarfile.TarError, pa.ArrowInvalid:
                 yield entry.uri, Unreadable("damaged_shard")
             except OSError:
                 yield entry.uri, Unreadable("read_error")

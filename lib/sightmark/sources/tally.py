@@ -39,7 +39,7 @@ class Tally:
                 shown = str(example)[:120]
                 self.examples[kind] = min(shown, self.examples.get(kind, shown))
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: Tally) -> None:
         for kind, count in other.counts.items():
             self.add(kind, count, other.examples.get(kind))
         self.error = min(filter(None, (self.error, other.error)), default=None)

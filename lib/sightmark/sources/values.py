@@ -140,7 +140,7 @@ def parse_time(text: str, day_first: bool | None = None) -> datetime | None:
         text = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", text[:64])
         # What the text leaves out comes from the default; year 1 shows that the year was left out.
         time = parser.parse(text, default=datetime.min, dayfirst=bool(day_first), ignoretz=True)
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return None
     return time.replace(microsecond=0) if time.year > 1 else None
 

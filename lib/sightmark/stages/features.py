@@ -32,7 +32,7 @@ class Reader:
     features: FeatureOptions
     deep: DeepOptions
 
-    def read(self, rows: list[dict]) -> Iterator[tuple[int, "Reading"]]:
+    def read(self, rows: list[dict]) -> Iterator[tuple[int, Reading]]:
         """Leaves out a photo that could not be read or has just changed: the next run retries."""
         import cv2
 

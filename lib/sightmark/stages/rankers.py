@@ -109,7 +109,7 @@ def _fit(groups: DataFrame, kind: str, examples: pa.Table, options: LocateOption
         return TextRanker.train(examples)
     context = groups.sparkSession.sparkContext
 
-    def on_executors(read: "Reader", photos: "list[Address]") -> "list[np.ndarray]":
+    def on_executors(read: Reader, photos: list[Address]) -> list[np.ndarray]:
         return context.parallelize(photos, context.defaultParallelism).mapPartitions(read).collect()
 
     return train_classifier(examples, options.paper.visual_examples, on_executors)

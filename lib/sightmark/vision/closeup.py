@@ -66,7 +66,7 @@ class CloseupClassifier(BaseModel):
     @classmethod
     def train(
         cls, codebook: np.ndarray, signatures: np.ndarray, close: np.ndarray
-    ) -> "CloseupClassifier":
+    ) -> CloseupClassifier:
         from sklearn.svm import LinearSVC
 
         svm = LinearSVC(C=3, class_weight="balanced", random_state=0).fit(signatures, close)

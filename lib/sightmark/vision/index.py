@@ -1,10 +1,11 @@
 """An inverted file over a block of photos, and the feature matches that are read off it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sightmark.compiled import kernel, popcount
+from sightmark.compiled import kernel, popcount, trailing_zeros
+from sightmark.vision.hamming import LANES, near
 from sightmark.vision.keypoints import Photos
 
 WORDS = 1 << 14
@@ -14,7 +15,7 @@ MAX_MATCHES_A_FEATURE = 512
 
 class InvertedFile(NamedTuple):
     starts: np.ndarray  # word w's postings are starts[w] to starts[w + 1], in the photos' order
-    low: np.ndarray  # the signatures' halves, apart, so that they are compared eight at a time
+    low: np.ndarray  # the signatures' halves, apart, so that they are compared many at a time
     high: np.ndarray
     entries: np.ndarray  # uint32: photo << 16 | its keypoint << 2 | turn
 
@@ -35,7 +36,8 @@ def build_index(photos: Photos) -> InvertedFile:
         starts[(keypoints[k].word >> 2) + 1] += 1
     starts = np.cumsum(starts)
     free = starts.copy()
-    low, high = np.empty(len(keypoints), np.uint64), np.empty(len(keypoints), np.uint64)
+    padded = len(keypoints) + LANES
+    low, high = np.zeros(padded, np.uint64), np.zeros(padded, np.uint64)
     entries = np.empty(len(keypoints), np.uint32)
     for photo in range(len(photos.hashes)):
         first = photos.starts[photo]
@@ -55,38 +57,39 @@ def find_hits(queries: Photos, index: InvertedFile, max_distance: int) -> Hits:
     spans = np.empty((len(queries.keypoints), 2), np.int64)
     room = len(queries.keypoints) * MAX_MATCHES_A_FEATURE  # untouched pages cost nothing
     entries, distances = np.empty(room, np.uint32), np.empty(room, np.uint8)
-    count = 0
+    places = np.empty(MAX_MATCHES_A_FEATURE + 2 * LANES, np.uint32)
+    lows, highs, count = index.low, index.high, 0
     for word in range(WORDS):
         first, last = index.starts[word], index.starts[word + 1]
         for query in range(asked.starts[word], asked.starts[word + 1]):
-            low, high, begin = asked.low[query], asked.high[query], count
-            for chunk in range(first, last, 64):
-                end = min(chunk + 64, last)
-                near = _near(index.low[chunk:end], index.high[chunk:end], low, high, max_distance)
-                while near and count - begin < MAX_MATCHES_A_FEATURE:
-                    rest = near & (near - np.uint64(1))
-                    at = chunk + np.int64(popcount((near ^ rest) - np.uint64(1)))
-                    entries[count] = index.entries[at]
-                    distances[count] = _distance(index.low[at], index.high[at], low, high)
-                    count += 1
-                    near = rest
+            low, high, found = asked.low[query], asked.high[query], 0
+            for run in range(first, last, LANES):
+                bits = near(lows, highs, run, low, high, max_distance)
+                found = _add_places(places, found, run, bits)
+                if found >= MAX_MATCHES_A_FEATURE:
+                    break
+            while found and places[found - 1] >= last:  # the last run reaches into the next list
+                found -= 1
+            found = min(found, MAX_MATCHES_A_FEATURE)
+            for k in range(found):
+                at, slot = places[np.uint64(k)], np.uint64(count + k)
+                entries[slot] = index.entries[at]
+                distances[slot] = popcount(lows[at] ^ low) + popcount(highs[at] ^ high)
             entry = asked.entries[query]
             keypoint = queries.starts[entry >> 16] + (entry >> 2 & 0x3FFF)
-            spans[keypoint, 0], spans[keypoint, 1] = begin, count
+            spans[keypoint, 0], spans[keypoint, 1] = count, count + found
+            count += found
     return Hits(spans, entries[:count], distances[:count])
 
 
 @kernel
-def _distance(low: int, high: int, other_low: int, other_high: int) -> int:
-    return popcount(low ^ other_low) + popcount(high ^ other_high)
-
-
-@kernel
-def _near(lows: np.ndarray, highs: np.ndarray, low: int, high: int, limit: int) -> np.uint64:
-    """A bit for each of up to 64 signatures, with no branch."""
-    near = np.uint64(0)
-    for k in range(len(lows)):
-        near |= np.uint64(_distance(lows[k], highs[k], low, high) <= np.uint64(limit)) << np.uint64(
-            k
-        )
-    return near
+def _add_places(places: np.ndarray, count: int, run: int, bits: Any) -> int:
+    """Appends the places of the set bits. Four at a time, set or not, as branches cost more."""
+    end = count + np.int64(popcount(bits))
+    while True:
+        for k in range(4):
+            places[np.uint64(count + k)] = run + np.int64(trailing_zeros(bits))
+            bits &= bits - np.uint64(1)
+        count += 4
+        if count >= end:
+            return int(end)

@@ -6,20 +6,21 @@ import numpy as np
 
 from sightmark.compiled import kernel
 from sightmark.vision import verification as v
-from sightmark.vision.index import Hits
+from sightmark.vision.index import MAX_MATCHES_A_FEATURE, Hits
 from sightmark.vision.keypoints import POSITION_UNIT, SCALE_UNIT, SHEARS, STRETCHES, Photos
 
 MAX_MATCHES = 4096  # of one pair
 _WEIGHTS = np.exp(-((np.arange(129) / 40.0) ** 2)).astype(np.float32)  # by Hamming distance
+_SHARES = np.arange(MAX_MATCHES_A_FEATURE + 1, dtype=np.float32).clip(1) ** -0.5
+# `ours` is the query's keypoint << 2 | the match's turn; `theirs`, the other photo's keypoint.
+_HIT = np.dtype([("ours", "u2"), ("theirs", "u2"), ("weight", "f4")], align=True)
 
 
 class Candidates(NamedTuple):
     scores: np.ndarray  # a photo: tf-idf over the matches that agree on one turn
     turns: np.ndarray  # a photo: that turn, from the query
     starts: np.ndarray  # photo i's matches are starts[i] to starts[i + 1] below
-    ours: np.ndarray  # the query's keypoint << 2 | the match's turn
-    theirs: np.ndarray  # the other photo's keypoint
-    weights: np.ndarray
+    hits: np.ndarray  # of _HIT
 
 
 @kernel
@@ -27,30 +28,32 @@ def rank_candidates(
     keypoints: np.ndarray, hits: Hits, masked: np.ndarray, block: Photos, idf: np.ndarray
 ) -> Candidates:
     """A feature that matches a photo many times (a row of windows) shares its weight out."""
-    photos = len(block.hashes)
+    photos, entries = len(block.hashes), hits.entries
+    spans = hits.spans.astype(np.uint64)  # unsigned indices need no check for wrapping round
     starts = np.zeros(photos + 1, np.int64)
-    for k in range(len(keypoints)):
-        if not masked[k]:
-            for hit in range(hits.spans[k, 0], hits.spans[k, 1]):
-                starts[(hits.entries[hit] >> 16) + 1] += 1
+    for k in np.flatnonzero(~masked):
+        for hit in range(spans[k, 0], spans[k, 1]):
+            starts[_photo_of(entries[hit]) + np.uint64(1)] += 1
     starts = np.cumsum(starts)
-    free, votes = starts.copy(), np.zeros((photos, 4), np.float32)
-    ours, theirs = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int32)
-    weights = np.empty(starts[-1], np.float32)
-    for k in range(len(keypoints)):
-        word, first, last = keypoints[k].word, hits.spans[k, 0], hits.spans[k, 1]
-        while first < last and not masked[k]:
-            photo, end = hits.entries[first] >> 16, first + 1
-            while end < last and hits.entries[end] >> 16 == photo:
-                end += 1
-            share = np.float32(1) / np.sqrt(np.float32(end - first))
-            for hit in range(first, end):
-                slot, turn = free[photo], (np.int64(word) - np.int64(hits.entries[hit])) & 3
-                free[photo] += 1
-                ours[slot], theirs[slot] = k << 2 | turn, hits.entries[hit] >> 2 & 0x3FFF
-                weights[slot] = _WEIGHTS[hits.distances[hit]] * idf[word >> 2] * share
-                votes[photo, turn] += weights[slot] * share
-            first = end
+    free, votes = starts.astype(np.uint64), np.zeros((photos, 4), np.float32)
+    by_photo, repeats = np.empty(starts[-1], _HIT), np.zeros(photos, np.uint16)
+    for k in np.flatnonzero(~masked):
+        word, own = keypoints[k].word, range(spans[k, 0], spans[k, 1])
+        rarity = idf[word >> 2]
+        for hit in own:
+            repeats[_photo_of(entries[hit])] += 1
+        for hit in own:
+            entry = entries[hit]
+            other, turn = _photo_of(entry), np.uint64((np.int64(word) - np.int64(entry)) & 3)
+            share = _SHARES[repeats[other]]
+            weight = _WEIGHTS[hits.distances[hit]] * rarity * share
+            placed = by_photo[free[other]]
+            placed.ours, placed.theirs = k << 2 | np.int64(turn), entry >> 2 & 0x3FFF
+            placed.weight = weight
+            free[other] += np.uint64(1)
+            votes[other, turn] += weight * share
+        for hit in own:
+            repeats[_photo_of(entries[hit])] = 0
     scores, turns = np.empty(photos, np.float32), np.zeros(photos, np.int64)
     for photo in range(photos):
         total = np.float32(0)
@@ -62,7 +65,12 @@ def rank_candidates(
         # The other three turns measure how much this photo matches by chance.
         features = block.starts[photo + 1] - block.starts[photo]
         scores[photo] = (best - (total - best) / 3) / np.sqrt(features + 200)
-    return Candidates(scores, turns, starts, ours, theirs, weights)
+    return Candidates(scores, turns, starts, by_photo)
+
+
+@kernel
+def _photo_of(entry: np.uint32) -> np.uint64:
+    return np.uint64(entry) >> np.uint64(16)
 
 
 @kernel
@@ -79,10 +87,11 @@ def lay_out(
     turn, count = candidates.turns[photo], 0
     uses = np.zeros(len(theirs), np.uint16)
     for slot in range(candidates.starts[photo], candidates.starts[photo + 1]):
-        i, j = candidates.ours[slot] >> 2, candidates.theirs[slot]
-        if candidates.ours[slot] & 3 == turn and not masked[i] and count < MAX_MATCHES:
+        hit = candidates.hits[slot]
+        i, j = hit.ours >> 2, hit.theirs
+        if hit.ours & 3 == turn and not masked[i] and count < MAX_MATCHES:
             ends[0, count], ends[1, count] = i, j
-            matches[v.WEIGHT, count] = candidates.weights[slot]
+            matches[v.WEIGHT, count] = hit.weight
             uses[j] += 1
             count += 1
     for k in range(count):

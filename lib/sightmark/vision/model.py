@@ -21,7 +21,7 @@ class Model(NamedTuple):
         return buffer.getvalue()
 
     @staticmethod
-    def from_bytes(data: bytes) -> "Model":
+    def from_bytes(data: bytes) -> Model:
         arrays = dict(np.load(io.BytesIO(data)))
         route_axes = arrays.pop("route_axes")
         return Model(Vocabulary(**arrays), route_axes)

@@ -10,6 +10,7 @@ from sightmark.vision.vocabulary import Quantized, Vocabulary
 
 _AXES = 16
 _ITERATIONS = 12
+_ROUTED_AT_ONCE = 512  # bounds the memory where there are very many cells
 
 
 def train_route_axes(aligned: np.ndarray, branch: np.ndarray, branches: np.ndarray) -> np.ndarray:
@@ -51,5 +52,14 @@ def nearest_cells(routes: np.ndarray, router: np.ndarray, count: int) -> np.ndar
 
     Rounded, as the last bits of a matrix product depend on the batch that a row came in.
     """
-    closeness = closeness_to(routes.astype(np.float64), router.astype(np.float64)).round(9)
-    return np.argsort(-closeness, axis=1, kind="stable")[:, :count]
+    centres, nearest = (
+        router.astype(np.float64),
+        np.empty((len(routes), min(count, len(router))), int),
+    )
+    for start in range(0, len(routes), _ROUTED_AT_ONCE):
+        some = slice(start, start + _ROUTED_AT_ONCE)
+        closeness = closeness_to(routes[some].astype(np.float64), centres).round(9)
+        for rank in range(nearest.shape[1]):
+            nearest[some, rank] = closeness.argmax(axis=1)
+            closeness[np.arange(len(closeness)), nearest[some, rank]] = -np.inf
+    return nearest

@@ -43,9 +43,9 @@ class Block:
         masked = np.zeros(len(keypoints), bool)
         for _ in range(_ATTEMPTS):
             candidates = rank_candidates(keypoints, hits, masked, self.photos, self._idf)
-            order = others[np.argsort(-candidates.scores[others], kind="stable")]
+            order = _best_first(candidates.scores, others)
             if queries.embeddings.size:
-                order = _interleaved(order, others[np.argsort(-cosines[others], kind="stable")])
+                order = _interleaved(order, _best_first(cosines, others))
             stamped = np.zeros(len(keypoints), np.int32)
             pairs = np.zeros(_MAX_VERIFIED + 1, PAIR)
             pairs["query"] = query
@@ -73,6 +73,13 @@ class Block:
         copies = np.flatnonzero(pairs["is_copy"])
         by_hash = copies[np.argsort(self.photos.hashes[pairs["photo"][copies]])]
         return np.delete(pairs, by_hash[_KEPT_COPIES:])
+
+
+def _best_first(scores: np.ndarray, photos: np.ndarray) -> np.ndarray:
+    """Ties go to the lower number. As integers, since NumPy's stable sort is not vectorized."""
+    bits = (-scores[photos]).view(np.int32).astype(np.int64)
+    ordered = bits ^ (bits >> 31 & 0x7FFFFFFF)
+    return np.sort(ordered << 32 | photos) & 0xFFFFFFFF
 
 
 def _interleaved(first: np.ndarray, second: np.ndarray) -> np.ndarray:

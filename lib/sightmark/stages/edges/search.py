@@ -1,69 +1,80 @@
 """Brings the features to their blocks, and searches each block where it then is."""
 
-import itertools
-from collections.abc import Iterator
-from operator import itemgetter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sightmark.database.schemas import EDGES, PAIRS
 from sightmark.engine.flows import Batches, spark_schema
-from sightmark.engine.tables import conform
+from sightmark.engine.tables import conform, from_arrow
 from sightmark.vision.options import SearchOptions
 
 if TYPE_CHECKING:
     from sightmark.vision.search import Block
 
 _BROADCAST_PHOTOS = 250_000  # up to here the seats go to the features, which then move only once
+_GUESTS_A_TASK = 6000  # queries that are not members: a task holds their features too
+_VERIFYING = 1200  # a query's verification costs as much as retrieval among so many photos
+_TASKS = pa.schema([("block", pa.int64()), ("first_task", pa.int32()), ("shards", pa.int32())])
 
 
 def search_blocks(
-    features: DataFrame,
-    seats: DataFrame,
-    photos: int,
-    blocks: int,
-    model: bytes,
-    options: SearchOptions,
+    features: DataFrame, seats: DataFrame, photos: int, model: bytes, options: SearchOptions
 ) -> DataFrame:
-    """PAIRS, with repeats. `photos` and `blocks`, roughly, size the tasks and never the result."""
-    context = features.sparkSession.sparkContext
-    shared = context.broadcast(model)
-    # With fewer blocks than cores, several tasks hold a block and share out its queries.
-    shards = -(-context.defaultParallelism // blocks)
-    own_shard = F.pmod("content_hash", shards)
-    every_shard = F.when(F.col("is_member"), F.sequence(F.lit(0), F.lit(shards - 1)))
+    """PAIRS, with repeats. `photos`, roughly, chooses the join and never the result."""
+    spark, seats = features.sparkSession, seats.localCheckpoint(eager=False)
+    counts = ("count_if(is_member)", "count_if(is_query)", "count_if(not is_member)")
+    sizes = seats.groupBy("block").agg(*map(F.expr, counts)).toArrow()
+    tasks = plan_tasks(sizes, spark.sparkContext.defaultParallelism)
+    if not len(tasks):
+        return from_arrow(spark, PAIRS.empty_table())
+    own_shard = F.pmod("content_hash", "shards")
+    every_shard = F.when(F.col("is_member"), F.sequence(F.lit(0), F.col("shards") - 1))
+    seats = seats.join(F.broadcast(from_arrow(spark, tasks)), "block", "inner")
     seats = seats.withColumn("shard", F.explode(F.coalesce(every_shard, F.array(own_shard))))
-    seats = seats.withColumn("is_query", F.col("is_query") & (F.col("shard") == own_shard))
-    seated = features.join(
-        F.broadcast(seats) if photos <= _BROADCAST_PHOTOS else seats, "content_hash", "inner"
+    seats = seats.select(
+        "content_hash",
+        "is_member",
+        (F.col("is_query") & (F.col("shard") == own_shard)).alias("is_query"),
+        (F.col("first_task") + F.col("shard")).cast("int").alias("task"),
     )
+    join = "broadcast" if photos <= _BROADCAST_PHOTOS else "shuffle_hash"
+    seated = features.join(seats.hint(join), "content_hash", "inner")
+    shared = spark.sparkContext.broadcast(model)
 
     def search(batches: Batches) -> Batches:
-        from sightmark.vision.keypoints import unpack_photos
-        from sightmark.vision.model import Model
-        from sightmark.vision.search import Block
+        held = list(batches)
+        members = {
+            batch["content_hash"][row].as_py(): batch.slice(row, 1)
+            for batch in held
+            for row in np.flatnonzero(batch["is_member"])
+        }
+        block = block_of([members[key] for key in sorted(members)], shared.value, options)
+        for batch in held:
+            yield from pairs_of(block, batch.filter(batch["is_query"]))
 
-        idf = Model.from_bytes(shared.value).vocabulary.idf
-        runs = itertools.groupby(itertools.chain.from_iterable(map(_runs, batches)), itemgetter(0))
-        for (_, _, is_member), run in runs:
-            rows: Iterator[pa.RecordBatch] = (batch for _, batch in run)
-            if is_member:  # they come first; the guests then stream past
-                members = list(rows)
-                block = Block(unpack_photos(members), idf, options)
-                rows = (batch.filter(batch["is_query"]) for batch in members)
-            for batch in rows:
-                yield from pairs_of(block, batch)
+    by_task = seated.repartitionById(pc.sum(tasks["shards"]).as_py(), "task")
+    return by_task.mapInArrow(search, spark_schema(PAIRS))
 
-    tasks = shards if blocks == 1 else 4 * blocks * shards
-    task = F.pmod(F.col("block") % tasks + F.col("shard"), tasks).cast("int")
-    ordered = seated.repartitionById(tasks, task).sortWithinPartitions(
-        "block", "shard", F.desc("is_member"), "content_hash"
-    )
-    return ordered.mapInArrow(search, spark_schema(PAIRS))
+
+def plan_tasks(sizes: pa.Table, cores: int) -> pa.Table:
+    """A task a block, the longest first, so that the cores finish together.
+
+    A block that is too much for one task gets several shards, which each hold all its members and
+    share out its queries. `sizes` has each block, and how many members, queries and guests it has.
+    """
+    blocks, members, queries, guests = map(np.asarray, sizes.columns)
+    cost = queries * (members + _VERIFYING)
+    a_core = max(cost.sum() / cores, 1)
+    shards = np.ceil(np.maximum(cost / a_core, guests / _GUESTS_A_TASK)).astype(int).clip(1)
+    order = np.argsort(-cost / shards, kind="stable")
+    shards = shards[order]
+    return pa.table([blocks[order], np.cumsum(shards) - shards, shards], schema=_TASKS)
 
 
 def strongest(pairs: DataFrame) -> DataFrame:
@@ -81,16 +92,16 @@ def edge_rows(pairs: DataFrame, owners: DataFrame) -> DataFrame:
     return conform(pairs, EDGES)
 
 
-def _runs(batch: pa.RecordBatch) -> Iterator[tuple[tuple, pa.RecordBatch]]:
-    """The batch, cut wherever the block, the shard or membership changes."""
-    columns = ("block", "shard", "is_member")
-    keys = np.column_stack([batch[name].to_numpy(zero_copy_only=False) for name in columns])
-    cuts = np.flatnonzero((keys[1:] != keys[:-1]).any(axis=1)) + 1
-    for start, end in itertools.pairwise([0, *cuts, len(batch)]):
-        yield tuple(keys[start]), batch.slice(start, end - start)
+def block_of(members: Sequence[pa.RecordBatch], model: bytes, options: SearchOptions) -> Block:
+    """Of rows of the features table, in the order of their hashes."""
+    from sightmark.vision.keypoints import unpack_photos
+    from sightmark.vision.model import Model
+    from sightmark.vision.search import Block
+
+    return Block(unpack_photos(members), Model.from_bytes(model).vocabulary.idf, options)
 
 
-def pairs_of(block: "Block", rows: pa.RecordBatch) -> Batches:
+def pairs_of(block: Block, rows: pa.RecordBatch) -> Batches:
     from sightmark.vision.keypoints import unpack_photos
     from sightmark.vision.search import QUERIES_AT_ONCE
 
