@@ -30,7 +30,7 @@ lint: install
 
 # make bench DATA=folder; docs/benchmarks.md says what the folder holds.
 bench: install
-	$(INSTALL) --constraints requirements.lock --group bench --editable '.[deep]'
+	$(INSTALL) --constraints requirements.lock --editable '.[deep]'
 	benchmarks/all.sh "$(DATA)" out/bench
 
 dist: install

@@ -1,6 +1,10 @@
+# /// script
+# requires-python = "==3.14.*"  # the latest that pycolmap is built for
+# dependencies = ["pycolmap==4.2.1", "numpy", "scipy"]
+# ///
 """The peer: pycolmap tuned for speed, with connected components over its verified pairs.
 
-    python benchmarks/colmap_peer.py PHOTOS OUT_FOLDER
+    uv run benchmarks/colmap_peer.py PHOTOS OUT_FOLDER
 
 Writes `photos.csv` (path, poi_id) and `seconds.json`, which gives the vocabulary's training time.
 """

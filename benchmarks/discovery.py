@@ -8,7 +8,9 @@ in OUT. `default` must have run before `steps` and `blocks`.
 
 import csv
 import json
+import os
 import shutil
+import subprocess
 import sys
 import time
 import zlib
@@ -16,7 +18,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import SIGHTMARK, measure, show
+from measure import SIGHTMARK, measure, show, submitted
 from PIL import Image, ImageDraw, ImageFont
 
 import sightmark
@@ -117,9 +119,11 @@ def peer() -> None:
     """Side by side. The peer's vocabulary training does not count: its users download one."""
     default, fast = ours("default"), ours("fast", "--fast")
     shutil.rmtree(OUT / "colmap", ignore_errors=True)
-    timing = measure(
-        sys.executable, Path(__file__).with_name("colmap_peer.py"), DATA / "photos", OUT / "colmap"
-    )
+    script = Path(__file__).with_name("colmap_peer.py")
+    subprocess.run([os.environ["UV"], "sync", "--script", script], check=True)
+    found = [os.environ["UV"], "python", "find", "--script", script]
+    python = subprocess.check_output(found, text=True).strip()
+    timing = measure(python, script, DATA / "photos", OUT / "colmap")
     timing["seconds"] -= json.loads((OUT / "colmap/seconds.json").read_text())["training"]
     with (OUT / "colmap/photos.csv").open() as file:
         show("pycolmap", **timing, **scores(pois_by_file(list(csv.DictReader(file)))))
@@ -214,7 +218,6 @@ def small(image: Image.Image) -> Image.Image:
     return image
 
 
-SUBMIT = (Path(sys.executable).with_name("spark-submit"), Path(__file__).parents[1] / "jobs/run.py")
 EXPERIMENTS = {
     "default": lambda: ours("default"),
     "peer": peer,
@@ -225,7 +228,7 @@ EXPERIMENTS = {
     "sideways": lambda: altered("sideways", 5, lambda image: image.rotate(90, expand=True)),
     "small": lambda: altered("small", 1, small),
     "identify": identify,
-    "submit": lambda: ours("submit", command=SUBMIT),
+    "submit": lambda: ours("submit", command=submitted("run")),
     "deep": lambda: ours("deep", "--deep"),
 }
 

@@ -13,6 +13,7 @@ import sightmark
 from sightmark.demo.city import CityOptions
 from sightmark.demo.folder import ensure_city
 from sightmark.evaluation.landmarks import evaluate_landmarks
+from sightmark.vision.options import BlockOptions
 
 
 def main(out: Path, photos: int) -> None:
@@ -36,6 +37,8 @@ def main(out: Path, photos: int) -> None:
         photo.rename(later / photo.name)
     try:
         run("full build")
+        if photos > BlockOptions().photos:
+            measure(sys.executable, Path(__file__).with_name("bare_pool.py"), db, shown=True)
     finally:
         for photo in later.iterdir():
             photo.rename(city / "photos" / photo.name)

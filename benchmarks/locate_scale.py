@@ -6,18 +6,16 @@ locate_scale.py names   --rows 1000000 --pois 1000000   a gazetteer of that many
 """
 
 import argparse
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from measure import SIGHTMARK, measure, show
 
 from sightmark.database.snapshots import Database
 from sightmark.geo.sphere import EARTH_RADIUS_M, distance_m, to_points
@@ -63,41 +61,19 @@ def write_photos(path, places, rows):
             pyarrow.csv.write_csv(pa.table(chunk), file, options)
 
 
-def measure(label, command):
-    """Prints the wall time and the peak resident memory of the process tree."""
-    start, total, python = time.monotonic(), 0, 0
-    process = psutil.Popen(command)
-    while process.poll() is None:
-        tree = [p.info for p in alive(process)]
-        sizes = [(p["name"], p["memory_info"].rss) for p in tree if p["memory_info"]]
-        total = max(total, sum(size for _, size in sizes))
-        python = max([python, *(size for name, size in sizes if name != "java")])
-        time.sleep(0.2)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    seconds = time.monotonic() - start
-    print(f"{label}: {seconds:.1f} s, {total / 1e9:.2f} GB, largest Python {python / 1e9:.2f} GB")
-    return seconds
-
-
-def alive(process):
-    family = {p.pid for p in process.children(recursive=True)} | {process.pid}
-    return [p for p in psutil.process_iter(["name", "memory_info"]) if p.pid in family]
-
-
-def report_errors(places, found):
+def accuracy(places, found):
     both = places.to_pandas().merge(found.dropna(subset="lat"), on="name")
     errors = distance_m(to_points(both.lat_x, both.lon_x), to_points(both.lat_y, both.lon_y))
-    print(f"  {len(both)} POIs located, median error {np.median(errors):.1f} m")
+    return {"located": len(both), "median_error_m": np.median(errors)}
 
 
 def locate(label, places, photos, *arguments):
     database = photos.with_suffix(".db")
-    command = [Path(sys.executable).with_name("sightmark"), "locate", photos, *arguments]
-    seconds = measure(label, [*command, "--out", database])
-    found = Database(database).snapshot().table("pois", ["name", "lat", "lon"])
-    report_errors(places, found.to_pandas())
-    return seconds
+    timing = measure(*SIGHTMARK, "locate", photos, *arguments, "--out", database)
+    snapshot = Database(database).snapshot()
+    found = snapshot.table("pois", ["name", "lat", "lon"]).to_pandas()
+    show(label, **timing, **accuracy(places, found), stages=snapshot.report.stage_seconds)
+    return timing["seconds"]
 
 
 def peer(photos, to):
@@ -118,9 +94,9 @@ def many(rows, pois, scratch):
     places, photos, answer = make_places(pois), scratch / "photos.csv", scratch / "peer.csv"
     write_photos(photos, places, rows)
     ours = locate("sightmark", places, photos, "--by", "place")
-    theirs = measure("pandas and DBSCAN", [sys.executable, __file__, "peer", photos, answer])
-    report_errors(places, pd.read_csv(answer))
-    print(f"{theirs / ours:.1f} times as fast")
+    theirs = measure(sys.executable, __file__, "peer", photos, answer)
+    show("pandas and DBSCAN", **theirs, **accuracy(places, pd.read_csv(answer)))
+    show("times as fast", locate=theirs["seconds"] / ours)
 
 
 def popular(rows, _, scratch):

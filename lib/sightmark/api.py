@@ -1,26 +1,27 @@
 """The Python interface. The command line is a thin layer over it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
+lazy from pyspark.sql import DataFrame, SparkSession
 
 from sightmark.database.manifest import RunReport
 from sightmark.database.snapshots import Database, Snapshot
 from sightmark.database.visible import public_schema, visible_batches
+lazy from sightmark.config import FAST, Config, load_settings
+lazy from sightmark.database.export import export
+lazy from sightmark.database.reports import reporting_refusal
+lazy from sightmark.engine.flows import spread
+lazy from sightmark.geo.methods import Method
+lazy from sightmark.identification import Identified, identify
+lazy from sightmark.pipeline.commands import execute
+lazy from sightmark.pipeline.request import open_request
+lazy from sightmark.report.site import write_report
 
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
-
-    from sightmark.config import Config
-    from sightmark.geo.methods import Method
-    from sightmark.identification import Identified
-
-    Source = str | Path | DataFrame
+type Source = str | Path | DataFrame
 
 
 def run(
@@ -46,8 +47,6 @@ def run(
     The session stays running, with its settings as they were; given None, a local one is started
     and stopped. `config` is a TOML file, nested dicts, or several of them, the later winning.
     """
-    from sightmark.config import FAST
-
     flags = {"deep": {"enabled": True}} if deep else None
     return _execute(
         spark,
@@ -116,8 +115,6 @@ class Landmarks:
 
     def dataframe(self, spark: SparkSession, name: str, include_hidden: bool = False) -> DataFrame:
         """The same table, read by the session's executors."""
-        from sightmark.engine.flows import spread
-
         schema, parts = public_schema(name), self.snapshot.split(name)
         return spread(
             spark,
@@ -135,23 +132,16 @@ class Landmarks:
         include_hidden: bool = False,
     ) -> None:
         """To `csv`, `geojson` or `geoparquet`; by default as the suffix says, or CSV to stdout."""
-        from sightmark.database.export import export
-
         export(self.snapshot, table, format, to, include_hidden)
 
     def report(self, to: str | Path, config: Config | Sequence[Config] = None) -> Path:
         """Writes the static site, and returns the path of its first page."""
-        from sightmark.config import load_settings
-        from sightmark.report.site import write_report
-
         return write_report(self.snapshot, to, load_settings(*_listed(config)).report)
 
     def identify(
         self, photos: str | Path | Sequence[str | Path], include_hidden: bool = False
     ) -> list[Identified]:
         """Which POI each photo shows, if any."""
-        from sightmark.identification import identify
-
         return identify(self.snapshot, _listed(photos), include_hidden)
 
 
@@ -164,10 +154,6 @@ def _execute(
     progress: bool,
     **inputs: Any,
 ) -> RunReport:
-    from sightmark.config import load_settings
-    from sightmark.database.reports import reporting_refusal
-    from sightmark.pipeline.commands import execute
-    from sightmark.pipeline.request import open_request
 
     database, command = Database(out), "run" if "photos" in inputs else "locate"
     with nullcontext() if dry_run else reporting_refusal(database.layout, command):

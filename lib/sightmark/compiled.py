@@ -2,13 +2,11 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _REORDERED_SUMS = {"reassoc", "contract", "arcp", "nsz", "afn"}  # NaN and infinity keep working
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sightmark.database.schemas import FEATURES
+from sightmark.database.schemas import FEATURES, POIS
 from sightmark.database.snapshots import Snapshot
 from sightmark.database.visible import visible_batches
 from sightmark.sources.files import read_photos
@@ -64,15 +64,15 @@ class _Identifier:
         self._deep = options.DeepOptions(**settings["deep"])
         self._search = options.SearchOptions(**settings["search"])
         self._needed = options.ClusterOptions(**settings["clusters"]).link_strength
-        self._pois = {
-            poi["poi_id"]: poi
-            for batch in visible_batches(snapshot, "pois", include_hidden)
-            for poi in batch.select(["poi_id", "name", "lat", "lon", "error_m"]).to_pylist()
-        }
-        self._exemplars = _exemplars(snapshot, list(self._pois))
+        columns = ["poi_id", "name", "lat", "lon", "error_m"]
+        visible = visible_batches(snapshot, "pois", include_hidden)
+        pois = (batch.select(columns) for batch in visible)
+        self._pois = pa.Table.from_batches(pois, POIS.empty_table().select(columns).schema)
+        self._exemplars = _exemplars(snapshot, self._pois["poi_id"].combine_chunks())
+        self._hashes = self._exemplars["content_hash"].to_numpy()
         self._whole: Block | None = None
-        if 0 < len(self._exemplars) <= _BLOCK_EXEMPLARS:
-            self._whole = self._block(list(self._exemplars))
+        if 0 < len(self._hashes) <= _BLOCK_EXEMPLARS:
+            self._whole = self._block(self._hashes)
 
     def read(self, path: str, data: bytes | Unreadable) -> tuple[str, dict[str, Any]]:
         try:
@@ -86,7 +86,7 @@ class _Identifier:
 
     def answer(self, photos: list[tuple[str, dict[str, Any]]]) -> Iterator[Identified]:
         rows = [row for _, row in photos if row["reason"] is None]
-        if rows and self._exemplars:
+        if rows and len(self._hashes):
             block = self._whole or self._block(self._nearest(rows))
             pairs = block.search(unpack_photos([pa.RecordBatch.from_pylist(rows, FEATURES)]))
             for number, row in enumerate(rows):
@@ -97,52 +97,50 @@ class _Identifier:
             yield Identified(path, row["reason"] or ("match" if found else "no match"), **found)
 
     def _best(self, pairs: np.ndarray, hashes: np.ndarray) -> dict[str, Any]:
+        matched = self._exemplars.take(np.searchsorted(self._hashes, hashes)).to_pylist()
         by_poi = defaultdict(list)
         for k in np.argsort(-pairs["strength"], kind="stable"):
-            by_poi[self._exemplars[hashes[k]][0]].append(k)
+            by_poi[matched[k]["poi"]].append(k)
         support = {poi: pairs["strength"][ks[:_BEST_PAIRS]].sum() for poi, ks in by_poi.items()}
-        poi_id = max(support, key=support.__getitem__, default=None)
-        if poi_id is None or support[poi_id] < self._needed:
+        poi = max(support, key=support.__getitem__, default=None)
+        if poi is None or support[poi] < self._needed:
             return {}
-        best = by_poi[poi_id][0]
-        match = {
-            "inliers": int(pairs["inliers"][best]),
-            "matched_photo": self._exemplars[hashes[best]][1],
-        }
-        return self._pois[poi_id] | match
+        best = by_poi[poi][0]
+        match = {"inliers": int(pairs["inliers"][best]), "matched_photo": matched[best]["photo_id"]}
+        return self._pois.slice(poi, 1).to_pylist()[0] | match
 
-    def _nearest(self, rows: list[dict[str, Any]]) -> list[int]:
+    def _nearest(self, rows: list[dict[str, Any]]) -> np.ndarray:
         """The exemplars whose routes are nearest to any of the rows'."""
         routes = unit_routes([row["route"] for row in rows])
         hashes: np.ndarray = np.empty((len(rows), 0), np.int64)
         closeness: np.ndarray = np.empty((len(rows), 0))
-        for batch in self._stored(list(self._exemplars), ["content_hash", "route"]):
+        for batch in self._snapshot.batches("features", ["content_hash", "route"]):
+            stored = batch["content_hash"].to_numpy()
+            places = np.searchsorted(self._hashes, stored)
+            batch = batch.filter(self._hashes.take(places, mode="clip") == stored)
+            if not len(batch):
+                continue
             hashes = np.hstack([hashes, np.tile(batch["content_hash"], (len(rows), 1))])
             closeness = np.hstack([closeness, routes @ unit_routes(batch["route"].to_pylist()).T])
             kept = np.argsort(-closeness, axis=1)[:, :_NEAREST_EXEMPLARS]
             hashes, closeness = (np.take_along_axis(a, kept, 1) for a in (hashes, closeness))
-        return np.unique(hashes).tolist()
+        return np.unique(hashes)
 
-    def _block(self, hashes: list[int]) -> Block:
-        photos = unpack_photos(list(self._stored(hashes, PHOTO_COLUMNS)))
+    def _block(self, hashes: np.ndarray) -> Block:
+        wanted = pc.field("content_hash").isin(hashes)
+        photos = unpack_photos(list(self._snapshot.batches("features", PHOTO_COLUMNS, wanted)))
         return Block(photos, self._model.vocabulary.idf, self._search)
 
-    def _stored(self, hashes: list[int], columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        return self._snapshot.batches("features", columns, pc.field("content_hash").isin(hashes))
 
-
-def _exemplars(snapshot: Snapshot, poi_ids: list[str]) -> dict[int, tuple[str, str]]:
-    """The POI and photo id of each exemplar's content.
+def _exemplars(snapshot: Snapshot, poi_ids: pa.Array) -> pa.Table:
+    """`content_hash`, in order, with `photo_id` and `poi`, its place in `poi_ids`.
 
     Hashes are as good as random, so the lowest sample a POI's views in their true proportions.
     """
     is_original = (pc.field("role") != "hub") & pc.field("duplicate_of").is_null()
-    wanted = is_original & pc.field("poi_id").isin(pa.array(poi_ids, pa.string()))
-    kept: dict[str, list[tuple[int, str]]] = defaultdict(list)
-    for batch in snapshot.batches("photos", ["poi_id", "content_hash", "photo_id"], wanted):
-        columns = batch.to_pydict()
-        for poi_id, hashed, photo_id in zip(*columns.values(), strict=True):
-            kept[poi_id].append((hashed, photo_id))
-        for poi_id in set(columns["poi_id"]):
-            kept[poi_id] = sorted(kept[poi_id])[:_EXEMPLARS_A_POI]
-    return {hashed: (poi, photo) for poi, photos in kept.items() for hashed, photo in photos}
+    photos = snapshot.table("photos", ["poi_id", "content_hash", "photo_id"], is_original)
+    photos = photos.set_column(0, "poi", pc.index_in(photos["poi_id"], poi_ids)).drop_null()
+    photos = photos.sort_by([("poi", "ascending"), ("content_hash", "ascending")])
+    poi = photos["poi"].to_numpy()
+    rank = np.arange(len(poi)) - np.searchsorted(poi, poi)
+    return photos.filter(rank < _EXEMPLARS_A_POI).sort_by("content_hash")

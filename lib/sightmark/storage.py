@@ -15,6 +15,9 @@ from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
+lazy import botocore.config
+lazy import botocore.session
+lazy from botocore.exceptions import BotoCoreError, ClientError
 
 from sightmark.errors import InputError
 
@@ -186,8 +189,6 @@ def _hdfs(authority: str) -> fs.FileSystem:
 
 @cache
 def _s3_client(bucket: str, endpoint: str | None) -> Any:
-    import botocore.config
-    import botocore.session
 
     return botocore.session.get_session().create_client(
         "s3",
@@ -203,8 +204,6 @@ def _s3_client(bucket: str, endpoint: str | None) -> Any:
 
 def _put_if_absent(uri: str, data: bytes) -> bool:
     """Arrow has no conditional put, so this one request goes through botocore."""
-    from botocore.exceptions import BotoCoreError, ClientError
-
     bucket, _, key = filesystem(uri)[1].partition("/")
     try:
         client = _s3_client(bucket, _s3_endpoint())

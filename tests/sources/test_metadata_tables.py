@@ -223,7 +223,7 @@ LAUGHS = '<!DOCTYPE p [<!ENTITY a "ha"><!ENTITY b "&a;&a;">]><p><photo id="&b;"/
         ("a.parquet", b"PAR1 and no more", "cannot be read"),
         ("a.json", '{"stat": "fail", "message": "Invalid API Key"}', "Invalid API Key"),
         ("a.json", '{"photos": [', "not valid JSON"),
-        ("a.json", "[" * 9_000, "not valid JSON"),
+        ("a.json", '{"photo":' * 900 + "1" + "}" * 900, "nested over 100"),
         ("a.json.gz", gzip.compress(b"[" + b" " * 20_000 + b"]"), "max_document_mb"),
         ("a.xml", LAUGHS, "entities"),
         ("a.xml", "<photo>" * 200, "nested"),

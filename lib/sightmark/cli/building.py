@@ -2,17 +2,20 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from sightmark.cli.shared import Assignments, ConfigFile, layers, print_rows, say
 from sightmark.errors import InputError
 from sightmark.geo.methods import Method
-
-if TYPE_CHECKING:
-    from sightmark.database.manifest import RunReport
-    from sightmark.database.snapshots import Snapshot
+lazy from sightmark import api
+lazy from sightmark.config import load_settings
+lazy from sightmark.database.manifest import RunReport
+lazy from sightmark.database.snapshots import Database, Snapshot
+lazy from sightmark.demo.city import CityOptions
+lazy from sightmark.demo.folder import ensure_city
+lazy from sightmark.engine.java import check_java
 
 commands = typer.Typer()
 
@@ -46,13 +49,6 @@ def demo(
     assignments: Assignments = None,
 ) -> None:
     """Render a synthetic city, run the real job on it, and write its report."""
-    from sightmark import api
-    from sightmark.config import load_settings
-    from sightmark.database.snapshots import Database
-    from sightmark.demo.city import CityOptions
-    from sightmark.demo.folder import ensure_city
-    from sightmark.engine.java import check_java
-
     settings, out = layers(config, assignments), out.absolute()
     folder = city or out.with_name(f"{out.name}-city")
     load_settings(*settings)
@@ -108,8 +104,6 @@ def run(
     dry_run: DryRun = False,
 ) -> None:
     """Find, name and locate the landmarks in the whole current collection of photos."""
-    from sightmark import api
-
     report = api.run(
         None,
         photos,
@@ -149,8 +143,6 @@ def locate(
     dry_run: DryRun = False,
 ) -> None:
     """Locate places from photos' metadata alone, grouped by a column or by a gazetteer's names."""
-    from sightmark import api
-
     report = api.locate(
         None,
         metadata,

@@ -16,6 +16,10 @@ from sightmark.cli.shared import (
     print_rows,
 )
 from sightmark.errors import InputError
+lazy from sightmark import api
+lazy from sightmark.evaluation.landmarks import evaluate_landmarks
+lazy from sightmark.evaluation.positions import compare_methods, evaluate_positions
+lazy from sightmark.geo.options import LocateOptions
 
 commands = typer.Typer()
 
@@ -37,8 +41,6 @@ def export(
     include_hidden: IncludeHidden = False,
 ) -> None:
     """Write one table as CSV, GeoJSON or GeoParquet."""
-    from sightmark import api
-
     api.open(db, snapshot).export(table, to, format, include_hidden)
 
 
@@ -56,8 +58,6 @@ def report(
     assignments: Assignments = None,
 ) -> None:
     """Write a static site with a map, a gallery and a page for each POI."""
-    from sightmark import api
-
     flags = {"licences": licence, "tiles_on": tiles, "include_hidden": include_hidden}
     given = {"report": {name: value for name, value in flags.items() if value}}
     print(api.open(db, snapshot).report(to, [*layers(config, assignments), given]))
@@ -71,8 +71,6 @@ def identify(
     as_json: AsJson = False,
 ) -> None:
     """Say which POI each photo shows, and where that is."""
-    from sightmark import api
-
     print_rows([asdict(found) for found in api.open(db).identify(photos, include_hidden)], as_json)
 
 
@@ -92,20 +90,13 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score the landmarks against labels, or their positions against the truth."""
-    from sightmark import api
-
     if (labels is None) == (truth is None):
         raise InputError("Give either --labels FILE or --truth FILE.")
     snapshot = api.open(db).snapshot
     rows: list[Any]
     if truth is None:
-        from sightmark.evaluation.landmarks import evaluate_landmarks
-
         rows = evaluate_landmarks(snapshot, str(labels))
     else:
-        from sightmark.evaluation.positions import compare_methods, evaluate_positions
-        from sightmark.geo.options import LocateOptions
-
         options = LocateOptions(**snapshot.settings["locate"])
         rows = (
             compare_methods(snapshot, truth, options, pixels)

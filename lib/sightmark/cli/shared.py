@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+lazy from sightmark.config import assignment
+
 Db = Annotated[
     str, typer.Argument(metavar="DB", help="The database: a folder, or an S3 or HDFS URI.")
 ]
@@ -30,7 +32,6 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print a JSON object a line
 
 
 def layers(config: str | None, assignments: list[str] | None) -> list[Any]:
-    from sightmark.config import assignment
 
     return [config, *map(assignment, assignments or [])]
 

@@ -17,6 +17,12 @@ from sightmark.cli.shared import (
     print_rows,
     say,
 )
+lazy from sightmark.config import described_settings, load_settings
+lazy from sightmark.database import postgis
+lazy from sightmark.database.purge import purge as purge_photos
+lazy from sightmark.database.rollback import rollback as restore
+lazy from sightmark.database.snapshots import Database
+lazy from sightmark.engine.jars import graphframes_jars
 
 commands = typer.Typer()
 
@@ -24,8 +30,6 @@ commands = typer.Typer()
 @commands.command()
 def history(db: Db, as_json: AsJson = False) -> None:
     """List the kept snapshots; the last is the current one."""
-    from sightmark.database.snapshots import Database
-
     rows = [
         {
             "snapshot": snapshot.number,
@@ -46,10 +50,7 @@ def rollback(
     ] = None,
 ) -> None:
     """Make an earlier snapshot's tables the current ones."""
-    from sightmark.database.rollback import rollback
-    from sightmark.database.snapshots import Database
-
-    restored = rollback(Database(db), snapshot)
+    restored = restore(Database(db), snapshot)
     say(" ".join([*restored.report.notes, f"Snapshot {restored.number} is now the current one."]))
 
 
@@ -62,10 +63,7 @@ def purge(
     ] = False,
 ) -> None:
     """Take photos out of every snapshot at once, and keep them out."""
-    from sightmark.database.purge import purge
-    from sightmark.database.snapshots import Database
-
-    counts = purge(Database(db), photo_ids, allow_unknown).counts
+    counts = purge_photos(Database(db), photo_ids, allow_unknown).counts
     say(f"Photos purged: {counts['purged']:,}. Exact copies purged: {counts['copies']:,}.")
 
 
@@ -77,27 +75,21 @@ def publish(
     include_hidden: IncludeHidden = False,
 ) -> None:
     """Bring a PostGIS table to the current snapshot."""
-    from sightmark.database.postgis import DEFAULT_TABLE, publish
-    from sightmark.database.snapshots import Database
-
-    done = publish(Database(db).snapshot(), url, table or DEFAULT_TABLE, include_hidden)
+    done = postgis.publish(
+        Database(db).snapshot(), url, table or postgis.DEFAULT_TABLE, include_hidden
+    )
     say(f"{done.table}: {done.added:,} added, {done.updated:,} updated, {done.removed:,} removed.")
 
 
 @commands.command()
 def jars(config: ConfigFile = None, assignments: Assignments = None) -> None:
     """Fetch the GraphFrames JARs, and print their paths for `spark-submit --jars`."""
-    from sightmark.config import load_settings
-    from sightmark.engine.jars import graphframes_jars
-
     print(",".join(map(str, graphframes_jars(load_settings(*layers(config, assignments)).jars))))
 
 
 @commands.command()
 def settings() -> None:
     """Print every setting with its default, as a commented TOML file."""
-    from sightmark.config import described_settings
-
     print("# Sightmark's settings, at their defaults. Give a file like this one with --config.")
     described = described_settings()
     for section, names in groupby(described, lambda name: name.rpartition(".")[0]):

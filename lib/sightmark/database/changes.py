@@ -11,7 +11,7 @@ from sightmark.geo.sphere import distance_m, to_points
 from sightmark.options import Options
 
 COMPARED = ("name", "lat", "lon", "hidden")
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 class ChangeOptions(Options):

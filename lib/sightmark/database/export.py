@@ -27,7 +27,7 @@ from sightmark.database.snapshots import Snapshot
 from sightmark.database.visible import public_schema, visible_batches
 from sightmark.errors import InputError, SightmarkError
 
-Batches = Iterable[pa.RecordBatch]
+type Batches = Iterable[pa.RecordBatch]
 
 _SUFFIXES = {
     ".csv": "csv",

@@ -8,6 +8,8 @@ import time
 import uuid
 from dataclasses import dataclass, replace
 
+lazy import filelock
+
 from sightmark import storage
 from sightmark.database.layout import LEASES, Layout, read_if_present
 from sightmark.database.manifest import from_json, to_json
@@ -33,7 +35,6 @@ class LocalLock:
     can_be_lost = False
 
     def __init__(self, layout: Layout) -> None:
-        import filelock
 
         self._lock = filelock.FileLock(layout.uri("lock"), thread_local=False)
         try:

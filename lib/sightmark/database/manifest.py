@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -12,7 +12,6 @@ from sightmark.database.segments import Segment
 from sightmark.errors import InputError, SightmarkError
 
 FORMAT_VERSION = 1
-Record = TypeVar("Record")
 
 
 def now() -> datetime:

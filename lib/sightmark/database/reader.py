@@ -10,6 +10,7 @@ from sightmark.database import schemas
 from sightmark.database.manifest import Manifest, Purge, Table
 from sightmark.database.segments import read_segment, segment_schema
 from sightmark.errors import InputError
+lazy from sightmark.database.scrub import without_photos
 
 
 class Snapshot:
@@ -55,8 +56,6 @@ class Snapshot:
             if self._unapplied is None:
                 yield from read_segment(self.root, segment, columns, filter)
                 continue
-            from sightmark.database.scrub import without_photos
-
             for batch in read_segment(self.root, segment, None, filter):
                 kept = without_photos(batch, self._unapplied)
                 yield kept if columns is None else kept.select(list(columns))

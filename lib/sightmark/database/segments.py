@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+lazy from pyarrow import dataset
 
 from sightmark import storage
 from sightmark.errors import SightmarkError
@@ -62,13 +63,11 @@ def read_segment(
                     _BATCH_ROWS
                 )
         else:
-            from pyarrow import dataset
-
-            for part in (
-                dataset.ParquetFileFormat().make_fragment(stream).split_by_row_group(filter)
-            ):
-                rows = part.to_table(columns=names, filter=filter, use_threads=False)
-                yield from (batch for batch in rows.to_batches(_BATCH_ROWS) if batch.num_rows)
+            for part in dataset.ParquetFileFormat().make_fragment(stream).split_by_row_group():
+                # Counting reads only the filter's columns, and may spare the large ones.
+                if part.count_rows(filter=filter, use_threads=False):
+                    rows = part.to_table(columns=names, filter=filter, use_threads=False)
+                    yield from (batch for batch in rows.to_batches(_BATCH_ROWS) if batch.num_rows)
 
 
 def segment_schema(root: str, segment: Segment) -> pa.Schema:

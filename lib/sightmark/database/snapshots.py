@@ -2,17 +2,14 @@
 
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sightmark import storage
 from sightmark.database.layout import SNAPSHOTS, Layout
 from sightmark.database.manifest import Manifest, Purge, RunReport, merge_purges
 from sightmark.database.reader import Snapshot
 from sightmark.errors import InputError
-
-if TYPE_CHECKING:
-    from sightmark.database.retention import DatabaseOptions
-    from sightmark.database.transaction import Transaction
+lazy from sightmark.database.retention import DatabaseOptions
+lazy from sightmark.database.transaction import Transaction, begin
 
 __all__ = ["Database", "Snapshot"]
 
@@ -57,8 +54,6 @@ class Database:
         Without `options` no snapshot expires. `report` is saved as it stands when the block
         ends, also after a failure.
         """
-        from sightmark.database.transaction import begin  # readers are spared its imports
-
         return begin(self.layout, options, report or RunReport())
 
     def _numbers(self) -> list[int]:

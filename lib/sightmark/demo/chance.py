@@ -4,11 +4,8 @@ import math
 from bisect import bisect
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import TypeVar
 
 from numpy.random import Generator
-
-Item = TypeVar("Item")
 
 
 def pick[Item](rng: Generator, items: Sequence[Item]) -> Item:

@@ -15,7 +15,7 @@ PHOTO_FOLDER = "photos"
 
 _PHOTOS_A_TASK = 16
 
-Progress = Callable[[int, int], None]  # photos written so far, and in all
+type Progress = Callable[[int, int], None]  # photos written so far, and in all
 
 
 def write_city(

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from sightmark.demo.chance import pick
 from sightmark.demo.styles import Style, random_style
 
-Extent = tuple[float, float]  # metres along the row, and across it
+type Extent = tuple[float, float]  # metres along the row, and across it
 
 _EAVES_M = 0.45
 
@@ -27,7 +27,7 @@ class Tier:
     sides: int = 4
 
 
-Stack = tuple[Tier, ...]
+type Stack = tuple[Tier, ...]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-Colour = tuple[float, ...]  # red, green and blue, 0 to 255
+type Colour = tuple[float, ...]  # red, green and blue, 0 to 255
 
 _EMBOSS = np.array([[-0.3, -0.5, 0], [-0.3, 0.62, 0.3], [0, 0.5, 0.3]], np.float32)
 _PLATEAUS = (128 + 110 * np.tanh((np.arange(256) - 128) / 22)).astype(np.uint8)

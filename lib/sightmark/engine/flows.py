@@ -4,10 +4,10 @@ Turning a row into the JVM's form and back costs more than most of what is done 
 the steps of a flow run fused in one task, and rows cross a shuffle packed, many to a cell.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import reduce
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +17,8 @@ from pyspark.sql.types import StructType
 
 from sightmark.database.segments import Segment, gathered, write_segment
 
-Item = TypeVar("Item")
-Batches = Iterable[pa.RecordBatch]
-Step = Callable[[Batches], Batches]
+type Batches = Iterator[pa.RecordBatch]
+type Step = Callable[[Batches], Batches]
 
 _PACKETS = pa.schema([("bucket", pa.int32()), ("side", pa.int8()), ("rows", pa.binary())])
 _WRITTEN = pa.schema([("path", pa.string()), ("rows", pa.int64()), ("bytes", pa.int64())])

@@ -1,7 +1,5 @@
 """Upkeep of the large tables that grow by segments, night after night."""
 
-from collections.abc import Iterable
-
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
@@ -9,7 +7,7 @@ from pyspark.sql import functions as F
 
 from sightmark.database.manifest import Table
 from sightmark.database.segments import Segment, read_segment, write_segment
-from sightmark.engine.flows import spread
+from sightmark.engine.flows import Batches, spread
 from sightmark.engine.tables import of_segments
 
 _NUMBERED = pa.schema([("content_hash", pa.int64()), ("segment", pa.int32())])
@@ -22,7 +20,7 @@ def retained(root: str, name: str, table: Table, schema: pa.Schema, live: DataFr
     if not segments:
         return table
 
-    def numbered(number: int) -> Iterable[pa.RecordBatch]:
+    def numbered(number: int) -> Batches:
         for batch in read_segment(root, segments[number], ["content_hash"]):
             yield batch.append_column("segment", pa.repeat(pa.scalar(number, "int32"), len(batch)))
 

@@ -34,7 +34,7 @@ class SparkOptions(Options):
 
 # Spark runs one task a core, so a library's own thread pool would only fight the other tasks.
 # glibc would hand each photo's buffers back to the kernel and fault them in again.
-_WORKERS = {
+WORKERS = {
     "spark.python.sql.dataFrameDebugging.enabled": "false",  # four calls to the JVM a column
     "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
     "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
@@ -86,7 +86,7 @@ def local_session(
         **_LARGE_CELLS,
         **_DAEMON,
         **_LOOPBACK,
-        **_WORKERS,
+        **WORKERS,
     }
     conf = SparkConf().setAll(list(properties.items()))
     log = sys.__stderr__ if options.log else subprocess.DEVNULL
@@ -109,7 +109,7 @@ def _submitted_session(options: SparkOptions) -> SparkSession:
     """The session that `spark-submit` has prepared, with our defaults for what it left unset."""
     SparkContext._ensure_initialized()
     conf = SparkConf()
-    defaults = {"spark.ui.showConsoleProgress": "false", **_WORKERS}
+    defaults = {"spark.ui.showConsoleProgress": "false", **WORKERS}
     if not options.log:
         defaults["spark.log.level"] = "ERROR"
     if conf.get("spark.master", "local").startswith("local"):

@@ -22,7 +22,7 @@ from sightmark.sources import closeups, values
 from sightmark.sources.columns import GAZETTEER
 from sightmark.sources.tables import read_table
 
-Figures = dict[str, Any]
+type Figures = dict[str, Any]
 
 _TRUTH_COLUMNS = {name: GAZETTEER[name] for name in ("name", "lat", "lon")} | {
     "radius_m": ["radius_m", "radius"],

@@ -1,6 +1,8 @@
 """Splits a cluster whose geotags say that it is two landmarks which look alike."""
 
 import numpy as np
+lazy from scipy.sparse.csgraph import connected_components
+lazy from scipy.spatial import KDTree
 
 from sightmark.geo.sphere import to_points
 
@@ -23,8 +25,6 @@ def far_places(
     points = to_points(lat[tagged], lon[tagged])
     if np.linalg.norm(np.ptp(points, axis=0)) < gap_m:
         return None
-    from scipy.sparse.csgraph import connected_components
-    from scipy.spatial import KDTree
 
     cells, cell = np.unique(np.rint(points * _CELLS_A_GAP / gap_m), axis=0, return_inverse=True)
     tree = KDTree(cells)

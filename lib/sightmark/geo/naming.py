@@ -83,9 +83,7 @@ def _candidates(photos: pa.Table) -> list[Term]:
 
 
 def _terms(photos: pa.Table) -> list[dict[str, str]]:
-    return list(
-        map(terms_of, photos["title"].to_pylist(), photos["tags"].to_pylist(), strict=True)
-    )
+    return list(map(terms_of, photos["title"].to_pylist(), photos["tags"].to_pylist(), strict=True))
 
 
 def _weights(users: list[str | None], terms: list[dict[str, str]]) -> list[float]:

@@ -12,6 +12,7 @@ from sightmark.pipeline.progress import Progress
 from sightmark.pipeline.request import Request
 from sightmark.pipeline.run import Run
 from sightmark.stages.ingest.context import estimated_rows
+lazy from sightmark.vision.deep import load_network
 
 
 def execute(
@@ -22,8 +23,6 @@ def execute(
         other = "locate" if request.photos else "run"
         raise InputError(f"`sightmark {other}` built {database.root}. Choose another --out.")
     if settings.deep.enabled and request.photos and not dry_run:
-        from sightmark.vision.deep import load_network
-
         load_network(settings.deep.model)  # a clear error now, and a single download
     if dry_run:
         with session(given, settings.spark, settings.jars) as spark:

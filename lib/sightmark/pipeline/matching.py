@@ -8,6 +8,7 @@ from sightmark.pipeline.extraction import model_of
 from sightmark.pipeline.run import Run
 from sightmark.stages.clusters.links import owners_of
 from sightmark.stages.edges import newcomers, search, seats
+lazy from sightmark.vision.keypoints import PHOTO_COLUMNS
 
 _PAIRS_A_PHOTO = 30
 _ROUTER_DRIFT = 1.5  # blocks are not stored, so a new router costs no search
@@ -55,28 +56,18 @@ def _update(run: Run, earlier: StageRecord, model: bytes) -> StageRecord:
             router = seats.train_router(routed.select("content_hash", "route"), cells)
             blobs = {"router": run.transaction.write_blob("router", router)}
             facts = facts | {"cells": cells}
-        seating = first_seats(
-            run, photos, routed, run.transaction.read_blob(blobs["router"]), cells
-        )
+        router, options = run.transaction.read_blob(blobs["router"]), run.settings.blocks
+        seating = seats.by_route(routed, router, options)
+        if options.geo_cell_m and run.report.counts["geotags"]:
+            tagged = photos.join(owners_of(run.load("catalog")), "content_hash", "inner")
+            seating = seating.union(seats.by_position(tagged, cells, options))
         pairs = pairs.unionByName(_search(run, seating, model)).localCheckpoint()
-        seating = seats.by_matches(photos, pairs, cells, run.settings.blocks)
+        seating = seats.by_matches(photos, pairs, cells, options)
         pairs = search.strongest(pairs.unionByName(_search(run, seating, model)))
     return StageRecord("", run.store(pairs=pairs, searched=photos), blobs, facts)
 
 
-def first_seats(
-    run: Run, photos: DataFrame, routed: DataFrame, router: bytes, cells: int
-) -> DataFrame:
-    options = run.settings.blocks
-    seating = seats.by_route(routed, router, options)
-    if not (options.geo_cell_m and run.report.counts["geotags"]):
-        return seating
-    tagged = photos.join(owners_of(run.load("catalog")), "content_hash", "inner")
-    return seating.union(seats.by_position(tagged, cells, options))
-
-
 def _search(run: Run, seating: DataFrame, model: bytes) -> DataFrame:
-    from sightmark.vision.keypoints import PHOTO_COLUMNS
 
     features, photos = run.load("features", *PHOTO_COLUMNS), run.tables["features"].rows
     found = search.search_blocks(features, seating, photos, model, run.settings.search)

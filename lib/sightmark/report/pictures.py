@@ -12,6 +12,7 @@ from PIL import Image
 from sightmark.database.schemas import FEATURES
 from sightmark.database.snapshots import Snapshot
 from sightmark.report.selection import Row
+lazy from sightmark.vision.pairs import inlier_points
 
 _HEIGHT, _GAP = 300, 12  # of the drawing, in its own units
 _MAX_DOTS, _MAX_LINES = 120, 30
@@ -81,7 +82,6 @@ class PairDrawer:
         if not pair:
             return None
         # Loads Numba, which a database without pixels never needs.
-        from sightmark.vision.pairs import inlier_points
 
         a, b = (
             self._reader.get_batch(self._batch_of[photo["content_hash"]]).to_pylist()[0]

@@ -15,7 +15,7 @@ from sightmark.database.snapshots import Snapshot
 from sightmark.database.visible import public_schema, visible_batches
 from sightmark.report.options import ReportOptions
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 _MEMORY_LIMIT = "1GB"
 _POIS_A_QUERY = 250

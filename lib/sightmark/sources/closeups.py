@@ -13,10 +13,10 @@ from sightmark.sources.photos import load_photos
 from sightmark.sources.tables import read_table
 from sightmark.vision import closeup
 
-Address = tuple[str, str | None]
-Reader = Callable[[Iterable[Address]], Iterator[np.ndarray]]
+type Address = tuple[str, str | None]
+type Reader = Callable[[Iterable[Address]], Iterator[np.ndarray]]
 # Applies a reader to addresses, here or on executors, and keeps their order.
-Runner = Callable[[Reader, list[Address]], Iterable[np.ndarray]]
+type Runner = Callable[[Reader, list[Address]], Iterable[np.ndarray]]
 
 _CODEBOOK_PHOTOS, _DESCRIPTORS_A_PHOTO = 200, 150
 

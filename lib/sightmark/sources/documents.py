@@ -22,9 +22,10 @@ from sightmark.sources.columns import MAX_COLUMNS, normalize
 from sightmark.sources.tally import Tally
 from sightmark.sources.values import ITEM
 
-Record = dict[str, str]
+type Record = dict[str, str]
 
 _RECORDS_PER_BATCH = 5_000
+_MAX_NESTING = 100
 _MAX_DEPTH = 4
 _WRAPPERS = ("features", "photos", "photoset", "photo", "items", "results", "records", "data")
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
@@ -73,8 +74,10 @@ def read_xml(uri: str, max_document_mb: float) -> Iterator[pa.RecordBatch]:
         data = io.BytesIO(_whole(uri, max_document_mb).lstrip())
         for event, element in ElementTree.iterparse(data, ("start", "end")):
             depth += 1 if event == "start" else -1
-            if depth > 100:
-                raise InputError("The XML is nested over 100 deep. Is it photo metadata?")
+            if depth > _MAX_NESTING:
+                raise InputError(
+                    f"The XML is nested over {_MAX_NESTING} deep. Is it photo metadata?"
+                )
             if event == "start" and (monument := element.get("monument")):
                 shared = {"monument": monument, "place": monument}
             elif event == "end" and _tag(element) == "photo":
@@ -137,10 +140,12 @@ def _column(cells: list[str | None]) -> pa.Array:
         return pa.array([cell and cell.encode(errors="ignore") for cell in cells], pa.string())
 
 
-def _unwrapped(value: Any, tally: Tally) -> Iterator[Record]:
+def _unwrapped(value: Any, tally: Tally, depth: int = 0) -> Iterator[Record]:
+    if depth > _MAX_NESTING:
+        raise InputError(f"The JSON is nested over {_MAX_NESTING} deep. Is it photo metadata?")
     if isinstance(value, list):
         for item in value:
-            yield from _unwrapped(item if isinstance(item, dict) else str(item), tally)
+            yield from _unwrapped(item if isinstance(item, dict) else str(item), tally, depth + 1)
     elif not isinstance(value, dict):
         tally.add("bad_rows", example=value)
     elif value.get("stat") == "fail":
@@ -153,7 +158,7 @@ def _unwrapped(value: Any, tally: Tally) -> Iterator[Record]:
         inner = value[wrapper]
         if wrapper == "photoset" and isinstance(inner, dict):  # has an id of its own
             inner = inner.get("photo", [])
-        yield from _unwrapped(inner, tally)
+        yield from _unwrapped(inner, tally, depth + 1)
     else:
         yield flatten(value)
 

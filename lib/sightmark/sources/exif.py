@@ -15,7 +15,7 @@ from PIL.ExifTags import GPS, IFD, Base
 
 from sightmark.sources.images import DAMAGE
 
-Description = dict[str, Any]
+type Description = dict[str, Any]
 
 _DC = "{http://purl.org/dc/elements/1.1/}"
 _ITEM = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}li"

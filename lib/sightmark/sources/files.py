@@ -34,7 +34,7 @@ FILES = pa.schema(
     ]
 )
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 def is_shard(uri: str) -> bool:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import numpy as np
 from PIL import ExifTags, Image
 from pydantic import Field
+lazy import pillow_heif
 
 from sightmark.options import Options
 
@@ -132,7 +133,6 @@ def _container_is_cut(data: bytes) -> bool:
 
 @functools.cache
 def _with_heif() -> tuple[str, ...]:
-    import pillow_heif
 
     pillow_heif.register_heif_opener(decode_threads=1, depth_images=False, aux_images=False)
     return ("AVIF", "HEIF")

@@ -19,7 +19,7 @@ from sightmark.sources.tally import Tally
 SAMPLE_ROWS = 5_000
 _SAMPLE_FILES = 20
 
-Cells = dict[str, pa.Array]
+type Cells = dict[str, pa.Array]
 
 
 class Layout(ABC):

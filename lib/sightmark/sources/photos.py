@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
 import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from sightmark import storage
 
@@ -60,8 +61,6 @@ def open_file(uri: str) -> pa.NativeFile:
 
 def open_parquet(uri: str) -> Any:
     """A `ParquetFile` that streams, instead of holding a whole row group."""
-    import pyarrow.parquet as pq
-
     return pq.ParquetFile(open_file(uri), buffer_size=1 << 20, pre_buffer=False)
 
 

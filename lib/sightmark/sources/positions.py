@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import shapely
 
 from sightmark.errors import InputError
 from sightmark.sources import values
@@ -97,8 +98,6 @@ def compare_areas(name: str, places: np.ndarray, photos: np.ndarray) -> list[str
 @np.errstate(all="ignore")
 def _centres(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """The centroids of WKB, WKT or GeoJSON geometries; NaN where there is none."""
-    import shapely
-
     if values.is_bytes(cells.type):
         shapes = shapely.from_wkb(cells.to_numpy(zero_copy_only=False), on_invalid="ignore")
     else:

@@ -10,6 +10,7 @@ from sightmark.database.schemas import CATALOG, DESCRIPTION
 from sightmark.geo.tables import columns_of, with_schema
 from sightmark.sources import values
 from sightmark.sources.metadata import METADATA
+lazy from sightmark.geo.spelling import HASH_FACTOR, text_hashes
 
 # One row a photo and place. `is_first` is true on exactly one row of each photo.
 RECORDS = pa.schema([*CATALOG, ("place", pa.string()), ("is_first", pa.bool_())])
@@ -73,7 +74,6 @@ def _most_complete(rows: pa.Table) -> pa.Table:
 
 
 def _row_hashes(rows: pa.Table) -> np.ndarray:
-    from sightmark.geo.spelling import HASH_FACTOR, text_hashes
 
     hashes = np.zeros(len(rows), np.uint64)
     for column in rows.columns:

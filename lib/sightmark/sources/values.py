@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from dateutil import parser
 
 from sightmark.errors import InputError
 
@@ -122,8 +123,6 @@ def times(cells: pa.Array, day_first: bool | None) -> tuple[pa.Array, pa.Array]:
 
 def parse_time(text: str, day_first: bool | None = None) -> datetime | None:
     """A date as EXIF, Unix, a spreadsheet or a person writes it."""
-    from dateutil import parser
-
     try:
         if re.fullmatch(r"\d{5}([.,]\d+)?", text):
             seconds = round(float(text.replace(",", ".")) * 86400)

@@ -4,12 +4,12 @@ import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+lazy import cv2
 
 from sightmark.database.schemas import FEATURES, THUMBNAILS
 from sightmark.database.segments import Segment, write_segment
@@ -17,9 +17,9 @@ from sightmark.engine.flows import Batches
 from sightmark.sources.images import ImageOptions, Unreadable, decode
 from sightmark.sources.photos import content_hash, load_photos
 from sightmark.vision.options import DeepOptions, FeatureOptions, VocabularyOptions
-
-if TYPE_CHECKING:
-    from sightmark.vision.reading import Reading
+lazy from sightmark.vision.model import train_model
+lazy from sightmark.vision.patches import DIMENSIONS
+lazy from sightmark.vision.reading import Reading, decoded_side_px, read_pixels
 
 _PHOTOS_A_TASK = 500
 _TASKS_A_CORE = 4  # so that the cores finish together, and progress shows
@@ -34,10 +34,6 @@ class Reader:
 
     def read(self, rows: list[dict]) -> Iterator[tuple[int, Reading]]:
         """Leaves out a photo that could not be read or has just changed: the next run retries."""
-        import cv2
-
-        from sightmark.vision.reading import Reading, decoded_side_px, read_pixels
-
         cv2.setNumThreads(1)  # Spark runs a task a core already
         loaded = load_photos((row["uri"], row["locator"]) for row in rows)
         for row, data in zip(rows, loaded, strict=True):
@@ -59,14 +55,10 @@ def contents(catalog: DataFrame) -> DataFrame:
 
 def read_sample(wanted: DataFrame, reader: Reader, options: VocabularyOptions) -> DataFrame:
     """The readings of the photos with the lowest hashes, cached so that they are made once."""
-    quota = -(-options.descriptors // options.sample_photos)
 
     def read(batches: Batches) -> Batches:
         for hashed, reading in reader.read(_rows(batches)):
-            training = b""
-            if reading.features:
-                descriptors = reading.features.descriptors
-                training = descriptors[:: max(1, len(descriptors) // quota)].tobytes()
+            training = training_bytes(reading, options)
             row = {"content_hash": hashed, "reading": pickle.dumps(reading), "training": training}
             yield pa.RecordBatch.from_pylist([row])
 
@@ -78,10 +70,23 @@ def read_sample(wanted: DataFrame, reader: Reader, options: VocabularyOptions) -
 def train(sample: DataFrame, options: VocabularyOptions) -> tuple[bytes, int]:
     """The model, and how many photos it has learned from."""
     rows = sample.select("content_hash", "training").toArrow().sort_by("content_hash")
-    from sightmark.vision.model import train_model
-    from sightmark.vision.patches import DIMENSIONS
 
-    pieces = [piece for piece in rows["training"].to_pylist() if piece]
+    return trained_on(rows["training"].to_pylist(), options)
+
+
+def training_bytes(reading: Reading, options: VocabularyOptions) -> bytes:
+    """A sampled photo's share of the descriptors."""
+    if not reading.features:
+        return b""
+    descriptors, quota = (
+        reading.features.descriptors,
+        -(-options.descriptors // options.sample_photos),
+    )
+    return descriptors[:: max(1, len(descriptors) // quota)].tobytes()
+
+
+def trained_on(shares: list[bytes], options: VocabularyOptions) -> tuple[bytes, int]:
+    pieces = [share for share in shares if share]
     descriptors = np.frombuffer(b"".join(pieces) or bytes(DIMENSIONS), np.uint8)
     return train_model(descriptors.reshape(-1, DIMENSIONS), options).to_bytes(), len(pieces)
 

@@ -9,6 +9,7 @@ from sightmark.database.schemas import CATALOG
 from sightmark.engine.flows import Flow
 from sightmark.engine.tables import flow_of
 from sightmark.geo.tables import GROUPS, PIXELS, SEPARATOR, columns_of, with_schema
+lazy from sightmark.geo.gazetteer import NameIndex
 
 RECORD_COLUMNS = ("place", *(name for name in GROUPS.names if name in CATALOG.names))
 
@@ -23,7 +24,6 @@ def by_gazetteer(records: Flow, gazetteer: Flow, entries: pa.Table) -> Flow:
 
     The index of the names is broadcast, so photos are matched where they are, without a join.
     """
-    from sightmark.geo.gazetteer import NameIndex
     from sightmark.geo.groups import points_of
     from sightmark.geo.spelling import title_and_tags
 

@@ -11,6 +11,8 @@ from sightmark.engine.flows import spark_schema
 from sightmark.geo.options import LocateOptions
 from sightmark.geo.sphere import EARTH_RADIUS_M
 from sightmark.geo.tables import LOCATED, SEPARATOR
+lazy from sightmark.geo.gazetteer import NameIndex
+lazy from sightmark.geo.naming import Background
 
 # A cluster's surroundings are the photos in its cube of space, or just outside of it.
 _REGION_M, _MARGIN_M = 40_000, 5_000
@@ -58,8 +60,6 @@ def _with_names(
     options: LocateOptions,
     gazetteer: pa.Table | None,
 ) -> DataFrame:
-    from sightmark.geo.gazetteer import NameIndex
-    from sightmark.geo.naming import Background
     from sightmark.geo.regions import Gazetteer, name_region
 
     entries = None

@@ -1,21 +1,26 @@
 """Trains the paper's close-up rankers on a bounded sample, and scores the photos with them."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import pyarrow as pa
 from pydantic import BaseModel
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
+lazy import numpy as np
 
 from sightmark.engine.tables import digest, from_arrow
 from sightmark.geo.methods import ranker_of
 from sightmark.geo.options import LocateOptions
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from sightmark.sources.closeups import Address, Reader
+lazy from sightmark.geo.examples import PHOTOS_A_GROUP, find_examples, has_both_classes
+lazy from sightmark.geo.textual import TextRanker
+lazy from sightmark.sources.closeups import (
+    Address,
+    Reader,
+    check_labelled,
+    read_labels,
+    train_classifier,
+)
 
 
 class _Stored(BaseModel):
@@ -35,9 +40,6 @@ def train(
 
     A collection without both close and far examples trains nothing: all photos then rank alike.
     """
-    from sightmark.geo.examples import has_both_classes
-    from sightmark.sources.closeups import read_labels
-
     kind = ranker_of(options.method, pixels)
     labels = read_labels(options.closeup_labels) if options.closeup_labels else None
     source = None if labels is None else digest(labels.to_pydict())
@@ -83,8 +85,6 @@ def score(groups: DataFrame, rankers: bytes, options: LocateOptions, pixels: boo
 
 
 def _examples(groups: DataFrame, labels: pa.Table | None, options: LocateOptions) -> pa.Table:
-    from sightmark.geo.examples import PHOTOS_A_GROUP, find_examples
-    from sightmark.sources.closeups import check_labelled
 
     photos = groups.where(F.col("photo_id").isNotNull())
     order = [F.xxhash64("photo_id"), F.col("photo_id")]
@@ -102,8 +102,6 @@ def _examples(groups: DataFrame, labels: pa.Table | None, options: LocateOptions
 
 
 def _fit(groups: DataFrame, kind: str, examples: pa.Table, options: LocateOptions) -> BaseModel:
-    from sightmark.geo.textual import TextRanker
-    from sightmark.sources.closeups import train_classifier
 
     if kind == "text":
         return TextRanker.train(examples)

@@ -9,6 +9,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 from pydantic import BaseModel
+lazy import faiss
+lazy from sklearn.svm import LinearSVC
 
 SIDE_PX = 256
 WORDS = 128
@@ -30,8 +32,6 @@ def dense_sift(gray: np.ndarray) -> np.ndarray:
 
 def train_codebook(descriptors: np.ndarray) -> np.ndarray:
     """(128, 128) words, by k-means."""
-    import faiss
-
     means = faiss.Kmeans(descriptors.shape[1], WORDS, niter=15, seed=0, min_points_per_centroid=1)
     means.train(np.resize(descriptors, (max(len(descriptors), WORDS), descriptors.shape[1])))
     return np.asarray(means.centroids)
@@ -67,7 +67,6 @@ class CloseupClassifier(BaseModel):
     def train(
         cls, codebook: np.ndarray, signatures: np.ndarray, close: np.ndarray
     ) -> CloseupClassifier:
-        from sklearn.svm import LinearSVC
 
         svm = LinearSVC(C=3, class_weight="balanced", random_state=0).fit(signatures, close)
         return cls(

@@ -14,6 +14,8 @@ from sightmark.stages.clusters import links as graph
 from sightmark.stages.clusters.merging import merged, with_rest
 from sightmark.stages.clusters.scan import knn_scan
 from sightmark.vision.options import ClusterOptions
+lazy from sightmark.geo.lookalikes import far_places, spread_places
+lazy from sightmark.vision.scales import log_scales
 
 _LINKS_A_PHOTO = 30  # for scales: bounds the memory that a very popular landmark takes
 _PHOTOS_A_BUCKET = 50_000
@@ -69,8 +71,6 @@ def _described(
 
 
 def _describe(cluster: pa.Table, options: ClusterOptions) -> pa.Table:
-    from sightmark.geo.lookalikes import far_places, spread_places
-    from sightmark.vision.scales import log_scales
 
     ids, lists = cluster["id"].to_numpy(), cluster["links"].combine_chunks()
     strength, dst, log_ratio, repeats = (

@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 from sightmark.engine.flows import Batches
 from sightmark.geo.sphere import EARTH_RADIUS_M
 from sightmark.vision.options import BURST_SHARE, ClusterOptions
+lazy from sightmark.vision.focus import focus_of
 
 _SAME_FRAMING = 0.06  # of the diagonal
 _OWN_BURST_SHARE, _OWN_FRAMING = 0.1, 0.2  # looser, where the metadata says it is a burst
@@ -111,7 +112,6 @@ def _distance_m() -> Column:
 
 
 def _with_focus(batches: Batches, options: ClusterOptions) -> Batches:
-    from sightmark.vision.focus import focus_of
 
     for batch in batches:
         lists = batch["links"]

@@ -15,6 +15,7 @@ from pyspark.sql import functions as F
 
 from sightmark.engine.graphs import components, relabelled
 from sightmark.vision.options import ClusterOptions
+lazy from sightmark.vision.scan import Graph, scan_part
 
 _CORE, _LINK, _TALLY = range(3)
 
@@ -84,7 +85,6 @@ def _with_halos(structures: DataFrame, parts: int) -> DataFrame:
 
 
 def _scan(part: pa.Table, options: ClusterOptions) -> pa.Table:
-    from sightmark.vision.scan import Graph, scan_part
 
     part = part.sort_by("id")
     lists, listed = part["neighbours"].combine_chunks(), part["id"].to_numpy()

@@ -1,7 +1,6 @@
 """Brings the features to their blocks, and searches each block where it then is."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +12,9 @@ from sightmark.database.schemas import EDGES, PAIRS
 from sightmark.engine.flows import Batches, spark_schema
 from sightmark.engine.tables import conform, from_arrow
 from sightmark.vision.options import SearchOptions
-
-if TYPE_CHECKING:
-    from sightmark.vision.search import Block
+lazy from sightmark.vision.keypoints import unpack_photos
+lazy from sightmark.vision.model import Model
+lazy from sightmark.vision.search import QUERIES_AT_ONCE, Block
 
 _BROADCAST_PHOTOS = 250_000  # up to here the seats go to the features, which then move only once
 _GUESTS_A_TASK = 6000  # queries that are not members: a task holds their features too
@@ -94,16 +93,10 @@ def edge_rows(pairs: DataFrame, owners: DataFrame) -> DataFrame:
 
 def block_of(members: Sequence[pa.RecordBatch], model: bytes, options: SearchOptions) -> Block:
     """Of rows of the features table, in the order of their hashes."""
-    from sightmark.vision.keypoints import unpack_photos
-    from sightmark.vision.model import Model
-    from sightmark.vision.search import Block
-
     return Block(unpack_photos(members), Model.from_bytes(model).vocabulary.idf, options)
 
 
 def pairs_of(block: Block, rows: pa.RecordBatch) -> Batches:
-    from sightmark.vision.keypoints import unpack_photos
-    from sightmark.vision.search import QUERIES_AT_ONCE
 
     for start in range(0, len(rows), QUERIES_AT_ONCE):
         queries = unpack_photos([rows.slice(start, QUERIES_AT_ONCE)])

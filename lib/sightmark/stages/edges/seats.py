@@ -16,6 +16,7 @@ from sightmark.engine.flows import Batches
 from sightmark.engine.graphs import components
 from sightmark.geo.sphere import EARTH_RADIUS_M
 from sightmark.vision.options import BlockOptions
+lazy from sightmark.vision import routing
 
 SEAT = ("content_hash", "block", "is_member", "is_query")
 
@@ -30,8 +31,6 @@ def cells_for(photos: int, options: BlockOptions) -> int:
 
 def train_router(routes: DataFrame, cells: int) -> bytes:
     """k-means on the routes of a bounded sample, chosen by hash."""
-    from sightmark.vision import routing
-
     wanted = max(min(cells * _ROUTER_PHOTOS_A_CELL, _ROUTER_PHOTOS), 4 * cells)
     sample = routes.orderBy("content_hash").limit(wanted).toArrow()
     saved = io.BytesIO()
