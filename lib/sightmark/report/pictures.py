@@ -81,8 +81,6 @@ class PairDrawer:
     def draw(self, pair: list[Row]) -> PairDrawing | None:
         if not pair:
             return None
-        # Loads Numba, which a database without pixels never needs.
-
         a, b = (
             self._reader.get_batch(self._batch_of[photo["content_hash"]]).to_pylist()[0]
             for photo in pair

@@ -74,7 +74,6 @@ def _most_complete(rows: pa.Table) -> pa.Table:
 
 
 def _row_hashes(rows: pa.Table) -> np.ndarray:
-
     hashes = np.zeros(len(rows), np.uint64)
     for column in rows.columns:
         if column.null_count == len(column):
