@@ -154,7 +154,6 @@ def _execute(
     progress: bool,
     **inputs: Any,
 ) -> RunReport:
-
     database, command = Database(out), "run" if "photos" in inputs else "locate"
     with nullcontext() if dry_run else reporting_refusal(database.layout, command):
         settings = load_settings(*layers, {"locate": {"method": method}} if method else None)

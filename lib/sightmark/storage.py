@@ -189,7 +189,6 @@ def _hdfs(authority: str) -> fs.FileSystem:
 
 @cache
 def _s3_client(bucket: str, endpoint: str | None) -> Any:
-
     return botocore.session.get_session().create_client(
         "s3",
         region_name=_s3(bucket, endpoint).region,

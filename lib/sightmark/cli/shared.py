@@ -32,7 +32,6 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print a JSON object a line
 
 
 def layers(config: str | None, assignments: list[str] | None) -> list[Any]:
-
     return [config, *map(assignment, assignments or [])]
 
 

@@ -35,7 +35,6 @@ class LocalLock:
     can_be_lost = False
 
     def __init__(self, layout: Layout) -> None:
-
         self._lock = filelock.FileLock(layout.uri("lock"), thread_local=False)
         try:
             self._lock.acquire(blocking=False)

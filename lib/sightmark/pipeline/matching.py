@@ -68,7 +68,6 @@ def _update(run: Run, earlier: StageRecord, model: bytes) -> StageRecord:
 
 
 def _search(run: Run, seating: DataFrame, model: bytes) -> DataFrame:
-
     features, photos = run.load("features", *PHOTO_COLUMNS), run.tables["features"].rows
     found = search.search_blocks(features, seating, photos, model, run.settings.search)
     return search.strongest(found)

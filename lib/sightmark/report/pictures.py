@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from PIL import Image
 
 from sightmark.database.schemas import FEATURES
@@ -45,10 +46,9 @@ def _rows_of(
 ) -> Iterator[tuple[int, pa.RecordBatch]]:
     if not hashes:
         return
-    for batch in snapshot.batches(table):
+    for batch in snapshot.batches(table, filter=pc.field("content_hash").isin(hashes)):
         for index, content_hash in enumerate(batch["content_hash"].to_pylist()):
-            if content_hash in hashes:
-                yield content_hash, batch.slice(index, 1)
+            yield content_hash, batch.slice(index, 1)
 
 
 @dataclass(frozen=True)

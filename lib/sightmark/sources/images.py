@@ -133,7 +133,6 @@ def _container_is_cut(data: bytes) -> bool:
 
 @functools.cache
 def _with_heif() -> tuple[str, ...]:
-
     pillow_heif.register_heif_opener(decode_threads=1, depth_images=False, aux_images=False)
     return ("AVIF", "HEIF")
 

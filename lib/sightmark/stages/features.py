@@ -70,7 +70,6 @@ def read_sample(wanted: DataFrame, reader: Reader, options: VocabularyOptions) -
 def train(sample: DataFrame, options: VocabularyOptions) -> tuple[bytes, int]:
     """The model, and how many photos it has learned from."""
     rows = sample.select("content_hash", "training").toArrow().sort_by("content_hash")
-
     return trained_on(rows["training"].to_pylist(), options)
 
 

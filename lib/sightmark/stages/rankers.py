@@ -85,7 +85,6 @@ def score(groups: DataFrame, rankers: bytes, options: LocateOptions, pixels: boo
 
 
 def _examples(groups: DataFrame, labels: pa.Table | None, options: LocateOptions) -> pa.Table:
-
     photos = groups.where(F.col("photo_id").isNotNull())
     order = [F.xxhash64("photo_id"), F.col("photo_id")]
     most = options.paper.training_photos
@@ -102,7 +101,6 @@ def _examples(groups: DataFrame, labels: pa.Table | None, options: LocateOptions
 
 
 def _fit(groups: DataFrame, kind: str, examples: pa.Table, options: LocateOptions) -> BaseModel:
-
     if kind == "text":
         return TextRanker.train(examples)
     context = groups.sparkSession.sparkContext

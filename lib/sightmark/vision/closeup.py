@@ -67,7 +67,6 @@ class CloseupClassifier(BaseModel):
     def train(
         cls, codebook: np.ndarray, signatures: np.ndarray, close: np.ndarray
     ) -> CloseupClassifier:
-
         svm = LinearSVC(C=3, class_weight="balanced", random_state=0).fit(signatures, close)
         return cls(
             codebook=codebook.tolist(), weights=svm.coef_[0].tolist(), bias=svm.intercept_[0]

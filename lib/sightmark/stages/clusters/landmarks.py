@@ -71,7 +71,6 @@ def _described(
 
 
 def _describe(cluster: pa.Table, options: ClusterOptions) -> pa.Table:
-
     ids, lists = cluster["id"].to_numpy(), cluster["links"].combine_chunks()
     strength, dst, log_ratio, repeats = (
         column.to_numpy(zero_copy_only=False) for column in lists.flatten().flatten()

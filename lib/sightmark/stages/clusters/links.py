@@ -112,7 +112,6 @@ def _distance_m() -> Column:
 
 
 def _with_focus(batches: Batches, options: ClusterOptions) -> Batches:
-
     for batch in batches:
         lists = batch["links"]
         dst, strength, user, region = lists.flatten().flatten()

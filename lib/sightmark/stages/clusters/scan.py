@@ -85,7 +85,6 @@ def _with_halos(structures: DataFrame, parts: int) -> DataFrame:
 
 
 def _scan(part: pa.Table, options: ClusterOptions) -> pa.Table:
-
     part = part.sort_by("id")
     lists, listed = part["neighbours"].combine_chunks(), part["id"].to_numpy()
     coded = pa.concat_arrays([pa.array(listed), lists.flatten()]).dictionary_encode()

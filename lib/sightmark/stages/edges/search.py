@@ -97,7 +97,6 @@ def block_of(members: Sequence[pa.RecordBatch], model: bytes, options: SearchOpt
 
 
 def pairs_of(block: Block, rows: pa.RecordBatch) -> Batches:
-
     for start in range(0, len(rows), QUERIES_AT_ONCE):
         queries = unpack_photos([rows.slice(start, QUERIES_AT_ONCE)])
         found = block.search(queries)

@@ -1,0 +1,55 @@
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from sightmark.engine.flows import regrouped, spread
+from sightmark.stages.edges.search import plan_tasks
+
+ROWS = pa.schema([("key", pa.string()), ("value", pa.int64()), ("unused", pa.string())])
+SUMS = pa.schema([("key", pa.string()), ("side", pa.int64()), ("value_sum", pa.int64())])
+
+
+@pytest.mark.parametrize("buckets", [1, 5])
+def test_regrouping_brings_each_key_whole_to_one_task(spark, buckets):
+    random, keys = np.random.default_rng(buckets), ["", "é", *map(str, range(40))]
+    sides = [
+        [{"key": str(random.choice(keys)), "value": int(n)} for n in random.integers(99, size=size)]
+        for size in (900, 25)
+    ]
+
+    def sums(*tables):
+        for side, table in enumerate(tables):
+            assert table.column_names == ["key", "value", "unused"]
+            summed = table.group_by("key").aggregate([("value", "sum")])
+            yield from summed.add_column(1, "side", pa.repeat(side, len(summed))).to_batches()
+
+    parts = [[pa.RecordBatch.from_pylist(rows[n::3], ROWS) for n in range(3)] for rows in sides]
+    flows = [spread(spark, batches, lambda batch: [batch], ROWS, 3) for batches in parts]
+    found = regrouped(flows, "key", buckets, sums, SUMS).frame().collect()
+    expected = Counter()
+    for side, rows in enumerate(sides):
+        for row in rows:
+            expected[row["key"], side] += row["value"]
+    assert sorted(map(tuple, found)) == sorted((*key, total) for key, total in expected.items())
+
+
+def planned(cores, *blocks):
+    """Blocks are (members, queries, guests), and are numbered in their order."""
+    columns = [range(len(blocks)), *zip(*blocks, strict=True)]
+    sizes = pa.table(list(map(list, columns)), ["block", "members", "queries", "guests"])
+    return [tuple(task.values()) for task in plan_tasks(sizes, cores).to_pylist()]
+
+
+def test_the_longest_blocks_start_first():
+    blocks = [(1000, 1000, 0), (2000, 2000, 0), (1500, 1500, 0)]
+    assert planned(1, *blocks) == [(1, 0, 1), (2, 1, 1), (0, 2, 1)]
+
+
+def test_a_single_block_is_shared_among_all_cores():
+    assert planned(8, (4000, 4000, 0)) == [(0, 0, 8)]
+
+
+def test_a_block_that_very_many_probe_is_sharded_to_bound_its_memory():
+    assert planned(1, (4000, 64_000, 60_000), (10, 10, 0)) == [(0, 0, 10), (1, 10, 1)]
