@@ -34,7 +34,12 @@ def measure(*command: object, shown: bool = False) -> dict[str, float]:
         if time.perf_counter() - sampled > 0.5:
             sampled = time.perf_counter()
             with contextlib.suppress(psutil.NoSuchProcess):
-                family = (process, *process.children(recursive=True))
+                # A helper that the JVM is starting shares its memory, and would count it again.
+                family = [process] + [
+                    child
+                    for child in process.children(recursive=True)
+                    if child.name().startswith(("java", "python"))
+                ]
                 sizes = [member.memory_info().rss for member in family]
                 peak, driver = max(peak, sum(sizes)), max(driver, sizes[0])
                 python = max(

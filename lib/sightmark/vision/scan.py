@@ -14,10 +14,12 @@ from sightmark.compiled import kernel
 
 
 class Graph(NamedTuple):
-    """Vertices are numbered in the order of their ids. Those without a list lie past the halo."""
+    """Vertices are numbered in the order of their ids. Those without a list come last."""
 
-    starts: np.ndarray  # vertex v lists neighbours[starts[v] : starts[v + 1]]
-    neighbours: np.ndarray
+    ids: np.ndarray
+    starts: np.ndarray  # vertex v lists the ids listed[starts[v] : starts[v + 1]]
+    listed: np.ndarray
+    neighbours: np.ndarray  # their numbers, in the lists of own vertices only
     is_own: np.ndarray
 
 
@@ -30,9 +32,8 @@ class Scanned(NamedTuple):
 @kernel
 def scan_part(graph: Graph, epsilon: float, mu: int, alpha: float) -> Scanned:
     """`alpha` above 1 turns status sharing off."""
-    starts, neighbours, is_own = graph
+    starts, neighbours, is_own = graph.starts, graph.neighbours, graph.is_own
     similarity = np.full(len(neighbours), -1.0)
-    marks = np.full(len(is_own), -1, np.int64)
     is_core = np.zeros(len(is_own), np.bool_)
     calculations = 0
     for u in np.flatnonzero(is_own):
@@ -46,7 +47,7 @@ def scan_part(graph: Graph, epsilon: float, mu: int, alpha: float) -> Scanned:
                 break
             if similarity[edge] < 0:
                 calculations += 1
-                found = _calculate(graph, u, edge, marks, similarity) >= epsilon
+                found = _calculate(graph, u, edge, similarity) >= epsilon
                 similar, possible = similar + found, possible - (not found)
         if similar >= mu:
             is_core[u] = True
@@ -62,7 +63,7 @@ def scan_part(graph: Graph, epsilon: float, mu: int, alpha: float) -> Scanned:
                     a, b = _root(parents, u), _root(parents, v)
                     if a != b and not free:
                         calculations += 1
-                        _calculate(graph, u, edge, marks, similarity)
+                        _calculate(graph, u, edge, similarity)
                     if a != b and similarity[edge] >= epsilon:
                         parents[max(a, b)] = min(a, b)
 
@@ -76,7 +77,7 @@ def scan_part(graph: Graph, epsilon: float, mu: int, alpha: float) -> Scanned:
                 continue
             if similarity[edge] < 0:
                 calculations += 1
-                _calculate(graph, u, edge, marks, similarity)
+                _calculate(graph, u, edge, similarity)
             if similarity[edge] >= epsilon:
                 linked_to[ends[v]] = ends[u]
                 links[count, 0], links[count, 1] = ends[u], ends[v]
@@ -85,18 +86,17 @@ def scan_part(graph: Graph, epsilon: float, mu: int, alpha: float) -> Scanned:
 
 
 @kernel
-def _calculate(graph: Graph, u: Any, edge: int, marks: np.ndarray, similarity: np.ndarray) -> float:
+def _calculate(graph: Graph, u: Any, edge: int, similarity: np.ndarray) -> float:
     """The structures' intersection over the geometric mean of their sizes."""
-    starts, neighbours, _ = graph
-    v = neighbours[edge]
-    marks[u] = u
-    for k in range(starts[u], starts[u + 1]):
-        marks[neighbours[k]] = u
+    starts, v = graph.starts, graph.neighbours[edge]
+    own = graph.listed[starts[u] : starts[u + 1]]
     shared, back = 1, -1  # v is in both
     for k in range(starts[v], starts[v + 1]):
-        shared += marks[neighbours[k]] == u
-        if neighbours[k] == u:
-            back = k
+        other = graph.listed[k]
+        for n in range(len(own)):
+            shared += own[n] == other
+        if other == graph.ids[u]:
+            shared, back = shared + 1, k
     sizes = (starts[u + 1] - starts[u] + 1) * (starts[v + 1] - starts[v] + 1)
     similarity[edge] = shared / np.sqrt(sizes) + 1e-12  # so that a tie with epsilon is similar
     if back >= 0:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from graphframes import GraphFrame
 from graphframes.lib import AggregateMessages as Messages
 from pyspark.sql import DataFrame
@@ -79,21 +80,29 @@ def _with_halos(structures: DataFrame, parts: int) -> DataFrame:
     structure = F.array_append("neighbours", F.col("id"))
     own_part = F.pmod(F.xxhash64(F.array_min(structure)), parts).cast("int")
     placed = structures.withColumn("own_part", own_part)
-    wanted = placed.select(F.explode(structure).alias("id"), F.col("own_part").alias("part"))
-    halos = wanted.distinct().join(placed, "id", "inner")
+
+    def named(part: pa.Table) -> pa.Table:
+        ids = pc.unique(pc.list_flatten(part["structure"]))
+        return pa.table({"id": ids, "part": pa.repeat(part["own_part"][0], len(ids))})
+
+    by_part = placed.select("own_part", structure.alias("structure")).groupBy("own_part")
+    wanted = by_part.applyInArrow(named, "id long, part int")
+    halos = wanted.join(placed.hint("shuffle_hash"), "id", "inner")
     return halos.select("part", "id", "neighbours", F.expr("part = own_part").alias("is_own"))
 
 
 def _scan(part: pa.Table, options: ClusterOptions) -> pa.Table:
     part = part.sort_by("id")
-    lists, listed = part["neighbours"].combine_chunks(), part["id"].to_numpy()
-    coded = pa.concat_arrays([pa.array(listed), lists.flatten()]).dictionary_encode()
-    ids, numbers = coded.dictionary.to_numpy(), coded.indices.to_numpy()
-    # Vertices with a list come first, in the order of their ids; the rest are only named.
-    unlisted = len(ids) - len(listed)
-    starts = np.pad(lists.offsets.to_numpy() - lists.offsets[0].as_py(), (0, unlisted), "edge")
-    is_own = np.pad(part["is_own"].to_numpy(), (0, unlisted))
-    graph = Graph(starts, numbers[len(listed) :].copy(), is_own)
+    lists, is_own = part["neighbours"].combine_chunks(), part["is_own"].to_numpy()
+    starts, listed = lists.offsets.to_numpy() - lists.offsets[0].as_py(), lists.flatten()
+    # Numbering ids is the dearest step, and the halo's lists, which are most, are only compared.
+    in_own_list = np.repeat(is_own, np.diff(starts))
+    named = pa.concat_arrays([*part["id"].chunks, listed.filter(in_own_list)]).dictionary_encode()
+    ids, neighbours = named.dictionary.to_numpy(), np.empty(len(listed), np.int32)
+    neighbours[in_own_list] = named.indices[len(part) :]
+    unlisted = (0, len(ids) - len(part))
+    starts, is_own = np.pad(starts, unlisted, "edge"), np.pad(is_own, unlisted)
+    graph = Graph(ids, starts, listed.to_numpy(), neighbours, is_own)
     scanned = scan_part(graph, options.epsilon, options.mu, options.status_sharing or 2.0)
     cores = np.flatnonzero(scanned.roots >= 0)
     rows = [
