@@ -4,8 +4,14 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+import sightmark
+from sightmark.database.schemas import FEATURES, PAIRS
 from sightmark.engine.flows import regrouped, spread
-from sightmark.stages.edges.search import plan_tasks
+from sightmark.engine.session import sized_for
+from sightmark.engine.tables import load
+from sightmark.stages.edges.search import plan_tasks, search_blocks, strongest
+from sightmark.stages.edges.seats import in_one_block
+from sightmark.vision.options import SearchOptions
 
 ROWS = pa.schema([("key", pa.string()), ("value", pa.int64()), ("unused", pa.string())])
 SUMS = pa.schema([("key", pa.string()), ("side", pa.int64()), ("value_sum", pa.int64())])
@@ -53,3 +59,15 @@ def test_a_single_block_is_shared_among_all_cores():
 
 def test_a_block_that_very_many_probe_is_sharded_to_bound_its_memory():
     assert planned(1, (4000, 64_000, 60_000), (10, 10, 0)) == [(0, 0, 10), (1, 10, 1)]
+
+
+def test_the_plan_for_millions_of_photos_finds_the_same_pairs(spark, built):
+    snapshot, millions = sightmark.open(built.db).snapshot, 5_000_000
+    features = load(spark, snapshot.root, snapshot.stored("features"), FEATURES)
+    photos = features.where("reason is null").selectExpr("content_hash", "true as is_query")
+    with sized_for(spark, millions):
+        found = search_blocks(
+            features, in_one_block(photos), millions, snapshot.blob("model"), SearchOptions()
+        )
+        pairs = strongest(found).select(*PAIRS.names).toArrow().to_pylist()
+    assert sorted(pairs, key=repr) == sorted(snapshot.table("pairs").to_pylist(), key=repr)
