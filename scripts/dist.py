@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -107,12 +108,22 @@ def copy_interpreter(root: Path) -> None:
         library, root / sys.platlibdir / library.name, ignore=shutil.ignore_patterns(*unused)
     )
     (root / "lib").mkdir(exist_ok=True)
-    for shared in Path(sysconfig.get_config_var("LIBDIR")).glob(f"lib{library.name}.so.*"):
+    for shared in own_libraries(library):
         shutil.copy(shared, root / "lib")
     (root / "bin").mkdir()
     shutil.copy(Path(sys.executable).resolve(), root / "bin" / "interpreter")
     (root / "bin" / "python").write_text(LAUNCHER)
     (root / "bin" / "python").chmod(0o755)
+
+
+def own_libraries(library: Path) -> set[Path]:
+    """libpython, and the OpenSSL and others that came with an interpreter such as conda's."""
+    folder = Path(sysconfig.get_config_var("LIBDIR"))
+    if sys.base_prefix == "/usr":  # the rest of that folder is the operating system
+        return {*folder.glob(f"lib{library.name}.so.*")}
+    programs = [sys.executable, *library.glob("lib-dynload/*.so")]
+    linked = subprocess.run(["ldd", *programs], text=True, capture_output=True).stdout
+    return {*filter(Path.exists, (folder / name for name in re.findall(r"(\S+) =>", linked)))}
 
 
 if __name__ == "__main__":
