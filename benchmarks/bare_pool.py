@@ -117,9 +117,8 @@ def main(db, store):
             routes, cells = from_arrow(spark, routes), seats.cells_for(len(routes), options)
             photos = routes.selectExpr("content_hash", "route", "true as is_query")
             owners = owners_of(scan(spark, db, snapshot.stored("catalog"), CATALOG).frame())
-            seating = seats.by_route(photos, seats.train_router(routes, cells), options).union(
-                seats.by_position(photos.join(owners, "content_hash"), cells, options)
-            )
+            router = seats.train_router(routes, cells)
+            seating = seats.for_first_round(photos, owners, router, cells, options)
             first = search_blocks(pool, "first search", seating, store, model)
             pairs = search.strongest(from_arrow(spark, first))
             seating = seats.by_matches(photos, pairs, cells, options)

@@ -1,3 +1,4 @@
+import io
 from collections import Counter
 
 import numpy as np
@@ -10,8 +11,8 @@ from sightmark.engine.flows import regrouped, spread
 from sightmark.engine.session import sized_for
 from sightmark.engine.tables import load
 from sightmark.stages.edges.search import plan_tasks, search_blocks, strongest
-from sightmark.stages.edges.seats import in_one_block
-from sightmark.vision.options import SearchOptions
+from sightmark.stages.edges.seats import for_first_round, in_one_block
+from sightmark.vision.options import BlockOptions, SearchOptions
 
 ROWS = pa.schema([("key", pa.string()), ("value", pa.int64()), ("unused", pa.string())])
 SUMS = pa.schema([("key", pa.string()), ("side", pa.int64()), ("value_sum", pa.int64())])
@@ -71,3 +72,21 @@ def test_the_plan_for_millions_of_photos_finds_the_same_pairs(spark, built):
         )
         pairs = strongest(found).select(*PAIRS.names).toArrow().to_pylist()
     assert sorted(pairs, key=repr) == sorted(snapshot.table("pairs").to_pylist(), key=repr)
+
+
+@pytest.mark.parametrize(("cells", "untagged_seats"), [(29, 3), (30, 4), (300, 5)])
+def test_a_photo_with_no_geotag_probes_more_of_many_cells(spark, cells, untagged_seats):
+    """Each photo is the centre of a cell. Two share a position, and so a map cell."""
+    routes, router = np.random.default_rng(0).integers(-99, 99, (cells, 32), np.int8), io.BytesIO()
+    np.save(router, routes / np.linalg.norm(routes, axis=1, keepdims=True))
+    photos = spark.createDataFrame(
+        [(number, True, route.tobytes()) for number, route in enumerate(routes)],
+        "content_hash long, is_query boolean, route binary",
+    )
+    owners = spark.createDataFrame(
+        [(0, 50.0, 8.0), (1, 50.0, 8.0), (2, None, None)],
+        "content_hash long, lat double, lon double",
+    )
+    seats = for_first_round(photos, owners, router.getvalue(), cells, BlockOptions()).collect()
+    counts = Counter(seat.content_hash for seat in seats)
+    assert counts == dict.fromkeys(range(cells), untagged_seats) | {0: 3 + 1, 1: 3 + 1}

@@ -57,10 +57,8 @@ def _update(run: Run, earlier: StageRecord, model: bytes) -> StageRecord:
             blobs = {"router": run.transaction.write_blob("router", router)}
             facts = facts | {"cells": cells}
         router, options = run.transaction.read_blob(blobs["router"]), run.settings.blocks
-        seating = seats.by_route(routed, router, options)
-        if options.geo_cell_m and run.report.counts["geotags"]:
-            tagged = photos.join(owners_of(run.load("catalog")), "content_hash", "inner")
-            seating = seating.union(seats.by_position(tagged, cells, options))
+        owners = owners_of(run.load("catalog")) if run.report.counts["geotags"] else None
+        seating = seats.for_first_round(routed, owners, router, cells, options)
         pairs = pairs.unionByName(_search(run, seating, model)).localCheckpoint()
         seating = seats.by_matches(photos, pairs, cells, options)
         pairs = search.strongest(pairs.unionByName(_search(run, seating, model)))

@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
@@ -43,8 +44,24 @@ def in_one_block(photos: DataFrame) -> DataFrame:
     return photos.withColumns({"block": F.lit(0), "is_member": F.lit(True)}).select(*SEAT)
 
 
+def for_first_round(
+    photos: DataFrame, owners: DataFrame | None, router: bytes, cells: int, options: BlockOptions
+) -> DataFrame:
+    """By route, and by position if there are `owners` with geotags. `photos` needs `route`."""
+    if owners is None or not options.geo_cell_m:
+        return by_route(photos.withColumn("has_place", F.lit(False)), router, options)
+    places = owners.where("lat is not null").select("content_hash", "lat", "lon")
+    placed = photos.join(places, "content_hash", "left")
+    routed = by_route(placed.withColumn("has_place", F.col("lat").isNotNull()), router, options)
+    return routed.union(by_position(placed.where("lat is not null"), cells, options))
+
+
 def by_route(photos: DataFrame, router: bytes, options: BlockOptions) -> DataFrame:
-    """A member of its nearest cell, and a query there and in the next few. Needs `route`."""
+    """A member of its nearest cell, and a query there and in the next few.
+
+    Those are an ever smaller share of a growing collection. So a photo that `has_place` in no map
+    cell probes one more for each tenfold by which the cells outnumber them.
+    """
     shared = photos.sparkSession.sparkContext.broadcast(router)
     probes = options.probes - 1  # the last is `by_matches`
 
@@ -52,16 +69,21 @@ def by_route(photos: DataFrame, router: bytes, options: BlockOptions) -> DataFra
         from sightmark.vision.routing import nearest_cells, unit_routes
 
         centres = np.load(io.BytesIO(shared.value))
+        most = probes + int(math.log10(max(len(centres) / probes, 1)))
         for batch in batches:
-            cells = nearest_cells(unit_routes(batch["route"].to_pylist()), centres, max(probes, 2))
-            for rank in range(min(probes, len(centres))):
+            cells = nearest_cells(unit_routes(batch["route"].to_pylist()), centres, max(most, 2))
+            for rank in range(min(most, len(centres))):
                 # A hot cell is cut by its photos' other cell, which keeps alike photos together.
-                seats = batch.drop_columns("route").append_column("cell", pa.array(cells[:, rank]))
+                seats = batch.select(["content_hash", "is_query"])
+                seats = seats.append_column("cell", pa.array(cells[:, rank]))
                 seats = seats.append_column("key", pa.array(cells[:, 0 if rank else 1]))
-                yield seats.append_column("is_member", pa.repeat(rank == 0, len(batch)))
+                seats = seats.append_column("is_member", pa.repeat(rank == 0, len(batch)))
+                yield seats if rank < probes else seats.filter(pc.invert(batch["has_place"]))
 
     schema = "content_hash long, is_query boolean, cell long, key long, is_member boolean"
-    seats = photos.select("content_hash", "is_query", "route").mapInArrow(route, schema)
+    seats = photos.select("content_hash", "is_query", "route", "has_place").mapInArrow(
+        route, schema
+    )
     return _in_blocks(seats.where("is_member or is_query"), "route", options)
 
 
@@ -70,8 +92,7 @@ def by_position(photos: DataFrame, cells: int, options: BlockOptions) -> DataFra
     rows_a_degree = math.radians(EARTH_RADIUS_M) / options.geo_cell_m
     row = F.floor(F.col("lat") * rows_a_degree)
     column = F.floor(F.col("lon") * rows_a_degree * F.cos(F.radians(row / rows_a_degree)))
-    tagged = photos.where("lat is not null")
-    return _together(tagged, F.xxhash64(row, column), cells, "position", options)
+    return _together(photos, F.xxhash64(row, column), cells, "position", options)
 
 
 def by_matches(photos: DataFrame, pairs: DataFrame, cells: int, options: BlockOptions) -> DataFrame:
