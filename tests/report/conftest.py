@@ -116,7 +116,7 @@ def town():
 def inliers(monkeypatch):
     """Planted inliers, as fractions of each photo, in place of matching real features."""
     points = np.array([[0.25, 0.1, 0.5, 0.2], [0.5, 0.5, 0.75, 0.6], [1.0, 0.9, 0.0, 1.0]])
-    monkeypatch.setattr("sightmark.vision.pairs.inlier_points", lambda a, b: points)
+    monkeypatch.setattr("sightmark.report.pictures.inlier_points", lambda a, b: points)
     return points
 
 
