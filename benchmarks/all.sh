@@ -1,5 +1,5 @@
 #!/bin/sh
-# Every figure of the manual. Run by `make bench`, on an idle machine; it takes about two hours.
+# Every figure of the manual. Run by `make bench`, on an idle machine; it takes about three hours.
 set -eu
 data=${1:?Name the folder of the data sets: make bench DATA=...}
 out=$2
