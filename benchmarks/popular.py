@@ -39,7 +39,7 @@ def task_figures(log):
     }, shuffled
 
 
-def main(out, photos=12_000):
+def main(out, photos=6000):
     city, db, photos = Path(out, "city-popular"), Path(out, "db-popular"), int(photos)
     ensure_city(city, CityOptions(n_photos=photos, top_share=1 / 3))
     shutil.rmtree(db, ignore_errors=True)
