@@ -115,10 +115,10 @@ def main(db, store):
         model, routes = features_of(pool, catalog, store)
         with session(None, SETTINGS.spark, SETTINGS.jars) as spark:
             routes, cells = from_arrow(spark, routes), seats.cells_for(len(routes), options)
-            photos = routes.selectExpr("content_hash", "route", "true as is_query")
+            photos = routes.selectExpr("content_hash", "true as is_query")
             owners = owners_of(scan(spark, db, snapshot.stored("catalog"), CATALOG).frame())
             router = seats.train_router(routes, cells)
-            seating = seats.for_first_round(photos, owners, router, cells, options)
+            seating = seats.for_first_round(photos, routes, owners, router, cells, options)
             first = search_blocks(pool, "first search", seating, store, model)
             pairs = search.strongest(from_arrow(spark, first))
             seating = seats.by_matches(photos, pairs, cells, options)

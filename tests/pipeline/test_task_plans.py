@@ -87,6 +87,13 @@ def test_a_photo_with_no_geotag_probes_more_of_many_cells(spark, cells, untagged
         [(0, 50.0, 8.0), (1, 50.0, 8.0), (2, None, None)],
         "content_hash long, lat double, lon double",
     )
-    seats = for_first_round(photos, owners, router.getvalue(), cells, BlockOptions()).collect()
-    counts = Counter(seat.content_hash for seat in seats)
+    seats = for_first_round(
+        photos.drop("route"),
+        photos.drop("is_query"),
+        owners,
+        router.getvalue(),
+        cells,
+        BlockOptions(),
+    )
+    counts = Counter(seat.content_hash for seat in seats.collect())
     assert counts == dict.fromkeys(range(cells), untagged_seats) | {0: 3 + 1, 1: 3 + 1}

@@ -50,15 +50,15 @@ def _update(run: Run, earlier: StageRecord, model: bytes) -> StageRecord:
         found = newcomers.search_newcomers(run.scan("features"), hashes, model, run.settings.search)
         pairs = pairs.unionByName(search.strongest(found))
     elif new:
-        routes = run.load("features", "content_hash", "route")
-        routed = photos.join(routes, "content_hash", "inner")
+        routes = run.load("features", "content_hash", "route", "reason")
+        routes = routes.where("reason is null").drop("reason")
         if not 1 / _ROUTER_DRIFT < cells / facts.get("cells", 0.5) < _ROUTER_DRIFT:
-            router = seats.train_router(routed.select("content_hash", "route"), cells)
+            router = seats.train_router(routes, cells)
             blobs = {"router": run.transaction.write_blob("router", router)}
             facts = facts | {"cells": cells}
         router, options = run.transaction.read_blob(blobs["router"]), run.settings.blocks
         owners = owners_of(run.load("catalog")) if run.report.counts["geotags"] else None
-        seating = seats.for_first_round(routed, owners, router, cells, options)
+        seating = seats.for_first_round(photos, routes, owners, router, cells, options)
         pairs = pairs.unionByName(_search(run, seating, model)).localCheckpoint()
         seating = seats.by_matches(photos, pairs, cells, options)
         pairs = search.strongest(pairs.unionByName(_search(run, seating, model)))

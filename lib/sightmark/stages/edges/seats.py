@@ -45,18 +45,26 @@ def in_one_block(photos: DataFrame) -> DataFrame:
 
 
 def for_first_round(
-    photos: DataFrame, owners: DataFrame | None, router: bytes, cells: int, options: BlockOptions
+    photos: DataFrame,
+    routes: DataFrame,
+    owners: DataFrame | None,
+    router: bytes,
+    cells: int,
+    options: BlockOptions,
 ) -> DataFrame:
-    """By route, and by position if there are `owners` with geotags. `photos` needs `route`."""
+    """By route, and by position if there are `owners` with geotags."""
     if owners is None or not options.geo_cell_m:
-        return by_route(photos.withColumn("has_place", F.lit(False)), router, options)
-    places = owners.where("lat is not null").select("content_hash", "lat", "lon")
-    placed = photos.join(places, "content_hash", "left")
-    routed = by_route(placed.withColumn("has_place", F.col("lat").isNotNull()), router, options)
-    return routed.union(by_position(placed.where("lat is not null"), cells, options))
+        return by_route(photos.withColumn("has_place", F.lit(False)), routes, router, options)
+    places = owners.select("content_hash", "lat", "lon")
+    photos = photos.join(places, "content_hash", "left")
+    photos = photos.withColumn("has_place", F.col("lat").isNotNull()).localCheckpoint()
+    routed = by_route(photos, routes, router, options)
+    return routed.union(by_position(photos.where("has_place"), cells, options))
 
 
-def by_route(photos: DataFrame, router: bytes, options: BlockOptions) -> DataFrame:
+def by_route(
+    photos: DataFrame, routes: DataFrame, router: bytes, options: BlockOptions
+) -> DataFrame:
     """A member of its nearest cell, and a query there and in the next few.
 
     Those are an ever smaller share of a growing collection. So a photo that `has_place` in no map
@@ -81,9 +89,8 @@ def by_route(photos: DataFrame, router: bytes, options: BlockOptions) -> DataFra
                 yield seats if rank < probes else seats.filter(pc.invert(batch["has_place"]))
 
     schema = "content_hash long, is_query boolean, cell long, key long, is_member boolean"
-    seats = photos.select("content_hash", "is_query", "route", "has_place").mapInArrow(
-        route, schema
-    )
+    routed = photos.select("content_hash", "is_query", "has_place").join(routes, "content_hash")
+    seats = routed.mapInArrow(route, schema)
     return _in_blocks(seats.where("is_member or is_query"), "route", options)
 
 
