@@ -5,12 +5,13 @@
 DB is a database of up to 4,000 photos, which were searched exhaustively. Each synthetic city is a
 copy of its features in which every word is swapped for another of about the same frequency, and
 the routes are turned about their mean. So cities do not match each other, while within each, a
-photo's best neighbours in DB are planted, the weak ones too.
+photo's best neighbours in DB are planted, the weak ones too. The stage first runs without
+1% of the photos, and then again with them.
 """
 
 import shutil
 import sys
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -92,13 +93,17 @@ class Cities:
 
 
 def write_features(cities, db):
+    """The last segment holds every hundredth photo."""
     shutil.rmtree(db, ignore_errors=True)
     with Database(db).begin() as transaction:
-        segments = [
-            write_segment(transaction.root, "features", FEATURES, [rows.slice(at, SEGMENT_PHOTOS)])
-            for rows in map(cities.features, range(cities.count))
-            for at in range(0, len(rows), SEGMENT_PHOTOS)
-        ]
+        write = partial(write_segment, transaction.root, "features", FEATURES)
+        is_late, late, segments = np.arange(len(cities.rows)) % 100 == 0, [], []
+        for rows in map(cities.features, range(cities.count)):
+            late.append(rows.filter(is_late))
+            early = rows.filter(~is_late)
+            starts = range(0, len(early), SEGMENT_PHOTOS)
+            segments += [write([early.slice(at, SEGMENT_PHOTOS)]) for at in starts]
+        segments.append(write(late))
         model = {"model": transaction.write_blob("model", cities.source.blob("model"))}
         transaction.record("vocabulary", StageRecord("", blobs=model, facts={"id": ""}))
         transaction.record("features", StageRecord("", {"features": of_segments(segments)}))
@@ -116,11 +121,12 @@ def run_stages(source, db, photos, geotags):
         run = Run(spark, transaction, request, Progress(spark.sparkContext, shown=False))
         rows = (cities.catalog(city, geotags == "with") for city in range(cities.count))
         catalog = of_segments([write_segment(run.root, "catalog", CATALOG, rows)])
-        run.tables = {"features": transaction.previous.stored("features"), "catalog": catalog}
         run.report.counts["geotags"] = geotags == "with"
-        started = time.perf_counter()
-        matching.find_pairs(run)
-        seconds = time.perf_counter() - started
+        segments, figures = transaction.previous.stored("features").segments, {}
+        for name, present in (("build", segments[:-1]), ("1% new", segments)):
+            run.tables |= {"features": of_segments(present), "catalog": catalog}
+            matching.find_pairs(run)
+            figures[name] = run.report.stage_seconds["edges"], run.report.counts["searched"]
         placing.find_clusters(run)
         pairs = run.load("pairs", "src_hash", "dst_hash").toArrow()
         Path(db, "journal.json").unlink()
@@ -128,7 +134,7 @@ def run_stages(source, db, photos, geotags):
     found = np.isin(src ^ dst, pairs["src_hash"].to_numpy() ^ pairs["dst_hash"].to_numpy())
     show(
         f"{cities.hashes.size} photos {geotags} geotags",
-        edges_seconds=seconds,
+        edges_seconds_and_photos=figures,
         planted_found=found.mean(),
         pairs=len(pairs),
         clusters_seconds=run.report.stage_seconds["clusters"],

@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pandas as pd
 from measure import SIGHTMARK, measure, show
 
 import sightmark
@@ -51,9 +52,13 @@ def main(out: Path, photos: int) -> None:
     }
     thumbnails = sizes.pop("thumbnails")
     mean = evaluate_landmarks(snapshot, str(city / "labels.csv"))[-1]
+    rows = snapshot.table("photos", ["path", "poi_id"]).to_pandas()
+    labelled = pd.read_csv(city / "labels.csv")["file"]
+    is_labelled = rows["path"].map(lambda path: Path(path).name).isin(labelled)
     show(
         f"{photos} photos",
         f1=mean["f1"],
+        unrelated_in_a_poi=rows["poi_id"][~is_labelled].notna().mean(),
         kb_a_photo=sum(sizes.values()) / photos / 1e3,
         thumbnail_kb=thumbnails / photos / 1e3,
     )
