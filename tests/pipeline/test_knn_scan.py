@@ -9,9 +9,11 @@ from sightmark.database.schemas import CATALOG
 from sightmark.engine.session import sized_for
 from sightmark.engine.tables import conform
 from sightmark.stages.clusters import links
-from sightmark.stages.clusters.merging import with_rest
+from sightmark.stages.clusters.merging import confirmed, with_rest
 from sightmark.stages.clusters.scan import knn_scan
 from sightmark.vision.options import ClusterOptions
+
+MEMBERS, EDGES = "id long, cluster long, role string", "src long, dst long, strength float"
 
 
 def plain_scan(lists, epsilon, mu):
@@ -99,15 +101,14 @@ def test_status_sharing_saves_calculations_and_loses_no_core(spark):
 
 
 def test_the_rest_are_hubs_borders_or_left_out(spark):
-    members = spark.createDataFrame(
-        [(1, 1, "core"), (2, 2, "core")], "id long, cluster long, role string"
-    )
+    members = spark.createDataFrame([(1, 1, "core"), (2, 2, "core")], MEMBERS)
     edges = [(1, 3, 4.0), (2, 3, 9.0), (1, 4, 3.0), (4, 5, 20.0), (1, 6, 50.0), (2, 6, 3.0)]
     with sized_for(spark, 1):
         placed = with_rest(
             members,
-            spark.range(1, 8),
-            spark.createDataFrame(edges, "src long, dst long, strength float"),
+            spark.range(1, 8).selectExpr("id", "double(null) as lat", "double(null) as lon"),
+            spark.createDataFrame(edges, EDGES),
+            ClusterOptions(),
         )
         rest = {
             (row.id, row.cluster, row.role, row.is_best) for row in placed.collect() if row.id > 2
@@ -118,6 +119,41 @@ def test_the_rest_are_hubs_borders_or_left_out(spark):
         (4, 1, "border", True),
         (6, 1, "border", True),
     }
+
+
+def test_a_member_with_no_geotag_claims_no_far_photo_by_a_weak_pair(spark):
+    """Cluster 1 stands at 50° N, despite one stray geotag. Nobody knows where cluster 5 is."""
+    members = [(n, 1, "core") for n in (1, 2, 3, 4)] + [(5, 5, "core")]
+    lats = {1: None, 2: 50.0, 3: 50.001, 4: 10.0, 5: None}
+    lats |= {10: 50.005, 11: 50.02, 12: 50.02, 13: None, 14: 50.02}
+    edges = [(1, 10, 3.0), (1, 11, 11.0), (12, 1, 12.0), (1, 13, 3.0), (5, 14, 3.0)]
+    with sized_for(spark, 1):
+        placed = with_rest(
+            spark.createDataFrame(members, MEMBERS),
+            spark.createDataFrame(
+                [(n, lat, lat and 8.0) for n, lat in lats.items()],
+                "id long, lat double, lon double",
+            ),
+            spark.createDataFrame(edges, EDGES),
+            ClusterOptions(),
+        )
+        rest = {row.id: row.cluster for row in placed.collect() if row.id >= 10}
+    assert rest == {10: 1, 12: 1, 13: 1, 14: 5}
+
+
+def test_a_star_of_weak_pairs_is_no_cluster(spark):
+    """Three stars: one closes a loop, one has a strong ray, and one matches only outside itself."""
+    members = [(hub + n, hub, "border" if n else "core") for hub in (10, 20, 30) for n in range(4)]
+    edges = [(hub, hub + n, 4.0) for hub in (10, 20, 30) for n in (1, 2)]
+    edges += [(10, 13, 4.0), (11, 12, 3.0), (20, 23, 12.0), (30, 33, 11.0), (31, 21, 50.0)]
+    both_ways = edges + [(dst, src, strength) for src, dst, strength in edges]
+    with sized_for(spark, 1):
+        kept = confirmed(
+            spark.createDataFrame(members, MEMBERS),
+            spark.createDataFrame(both_ways, EDGES),
+            ClusterOptions(),
+        )
+        assert {row.id for row in kept.collect()} == {10, 11, 12, 13, 20, 21, 22, 23}
 
 
 def test_bursts_stand_back_and_one_user_cannot_crowd_a_list(spark):

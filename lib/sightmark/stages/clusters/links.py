@@ -33,9 +33,7 @@ def links_of(pairs: DataFrame, owners: DataFrame, options: ClusterOptions) -> Da
         known = owners.select("content_hash", "user_id", "taken", "lat", "lon")
         names = (f"{end}_{name}" for name in ("user", "taken", "lat", "lon"))
         links = links.join(known.toDF(end, *names), end, "inner")
-    # Buildings of one style match weakly, and in a large city such pairs add up.
-    is_far = F.coalesce(_distance_m() > options.weak_link_m, F.lit(False))
-    links = links.where(~is_far | (F.col("strength") >= _CONVINCING_LINKS * options.link_strength))
+    links = links.where(is_credible("src_", "dst_", F.col("strength"), options))
     xx, xy, x, yx, yy, y = (F.col("transform")[n] for n in range(6))
     # How far a corner of the frame can move.
     shift = F.hypot(x, y) + F.greatest(F.hypot(xx - 1, yx), F.hypot(xy, yy - 1)) / 2
@@ -55,6 +53,22 @@ def links_of(pairs: DataFrame, owners: DataFrame, options: ClusterOptions) -> Da
         F.log(ratio).cast("float").alias("log_scale"),
         F.coalesce(repeats, F.lit(False)).alias("repeats"),
     )
+
+
+def is_convincing(strength: Column, options: ClusterOptions) -> Column:
+    return strength >= _CONVINCING_LINKS * options.link_strength
+
+
+def is_credible(one: str, other: str, strength: Column, options: ClusterOptions) -> Column:
+    """Buildings of one style match weakly, and in a large city such pairs add up.
+
+    `one` and `other` are the prefixes of the ends' `lat` and `lon`.
+    """
+    along = f"pow(sin(radians({one}lat - {other}lat) / 2), 2)"
+    across = f"pow(sin(radians({one}lon - {other}lon) / 2), 2)"
+    chord = f"sqrt({along} + cos(radians({one}lat)) * cos(radians({other}lat)) * {across})"
+    is_near = F.expr(chord) * (2 * EARTH_RADIUS_M) <= options.weak_link_m
+    return F.coalesce(is_near, F.lit(True)) | is_convincing(strength, options)
 
 
 def copies_of(links: DataFrame) -> DataFrame:
@@ -102,13 +116,6 @@ def both_ways(links: DataFrame, forward: list[Column], backward: list[Column]) -
     there = F.struct("src", "dst", *forward)
     back = F.struct(F.col("dst").alias("src"), F.col("src").alias("dst"), *backward)
     return links.select(F.inline(F.array(there, back)))
-
-
-def _distance_m() -> Column:
-    along = "pow(sin(radians(src_lat - dst_lat) / 2), 2)"
-    across = "pow(sin(radians(src_lon - dst_lon) / 2), 2)"
-    chord = f"sqrt({along} + cos(radians(src_lat)) * cos(radians(dst_lat)) * {across})"
-    return F.expr(chord) * (2 * EARTH_RADIUS_M)
 
 
 def _with_focus(batches: Batches, options: ClusterOptions) -> Batches:

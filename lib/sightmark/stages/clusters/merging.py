@@ -1,11 +1,12 @@
-"""Joins the clusters that are views of one object, and attaches the photos that SCAN left."""
+"""After SCAN: joins the views of one object, drops chance clusters, and attaches the rest."""
 
 from graphframes import GraphFrame
 from graphframes.lib import AggregateMessages as Messages
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from sightmark.engine.graphs import components, relabelled
+from sightmark.stages.clusters.links import is_convincing, is_credible
 from sightmark.vision.options import ClusterOptions
 
 _BRIDGE_LINKS = 2  # a bridge matches the other cluster as strongly as this many weakest links
@@ -47,16 +48,39 @@ def merged(members: DataFrame, shaping: DataFrame, options: ClusterOptions) -> D
     return relabelled(members, "cluster", components(best.selectExpr("src_of.cluster src", "dst")))
 
 
-def with_rest(members: DataFrame, vertices: DataFrame, links: DataFrame) -> DataFrame:
+def confirmed(members: DataFrame, shaping: DataFrame, options: ClusterOptions) -> DataFrame:
+    """Without the clusters whose pairs are all weak and close no loop.
+
+    To SCAN, a photo with a few chance matches is a core, though none of them match each other.
+    """
+    inside = shaping.join(members.selectExpr("id as src", "cluster"), "src", "inner")
+    inside = inside.join(members.selectExpr("id as dst", "cluster"), ["dst", "cluster"], "inner")
+    has_loop = F.count("*") / 2 >= F.size(F.collect_set("src"))
+    holds = has_loop | is_convincing(F.max("strength"), options)
+    kept = inside.groupBy("cluster").agg(holds.alias("holds")).where("holds")
+    return members.join(kept, "cluster", "left_semi").localCheckpoint()
+
+
+def with_rest(
+    members: DataFrame, vertices: DataFrame, links: DataFrame, options: ClusterOptions
+) -> DataFrame:
     """`id`, `role`, `cluster` and `is_best`, for the members and all that they have a link to.
 
     Such a photo is a hub if two clusters claim it, else a border. Hubs have a row a cluster.
+    `vertices` has `id`, `lat` and `lon`; a member with no geotag stands where its cluster does.
     """
-    graph = GraphFrame(vertices.join(members, "id", "left"), links.select("src", "dst", "strength"))
+    cluster = Window.partitionBy(F.coalesce("cluster", "id"))
+    positions = {axis: F.coalesce(axis, F.median(axis).over(cluster)) for axis in ("lat", "lon")}
+    graph = GraphFrame(
+        vertices.join(members, "id", "left").withColumns(positions),
+        links.select("src", "dst", "strength"),
+    )
 
-    def claim(sender: str, receiver: str) -> str:
+    def claim(sender: str, receiver: str) -> Column:
+        is_open = F.expr(f"{sender}.cluster is not null and {receiver}.cluster is null")
+        holds = is_credible(f"{sender}.", f"{receiver}.", F.col("edge.strength"), options)
         message = f"named_struct('cluster', {sender}.cluster, 'strength', edge.strength)"
-        return f"if({sender}.cluster is not null and {receiver}.cluster is null, {message}, null)"
+        return F.when(is_open & holds, F.expr(message))
 
     claims = graph.aggregateMessages(
         [F.collect_list(Messages.msg).alias("claims")],
