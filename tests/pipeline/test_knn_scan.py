@@ -9,7 +9,7 @@ from sightmark.database.schemas import CATALOG
 from sightmark.engine.session import sized_for
 from sightmark.engine.tables import conform
 from sightmark.stages.clusters import links
-from sightmark.stages.clusters.merging import confirmed, with_rest
+from sightmark.stages.clusters.merging import merged, with_rest
 from sightmark.stages.clusters.scan import knn_scan
 from sightmark.vision.options import ClusterOptions
 
@@ -148,9 +148,9 @@ def test_a_star_of_weak_pairs_is_no_cluster(spark):
     edges += [(10, 13, 4.0), (11, 12, 3.0), (20, 23, 12.0), (30, 33, 11.0), (31, 21, 50.0)]
     both_ways = edges + [(dst, src, strength) for src, dst, strength in edges]
     with sized_for(spark, 1):
-        kept = confirmed(
+        kept = merged(
             spark.createDataFrame(members, MEMBERS),
-            spark.createDataFrame(both_ways, EDGES),
+            spark.createDataFrame(both_ways, EDGES).selectExpr("*", "true as focused"),
             ClusterOptions(),
         )
         assert {row.id for row in kept.collect()} == {10, 11, 12, 13, 20, 21, 22, 23}

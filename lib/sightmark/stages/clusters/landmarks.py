@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from sightmark.database.schemas import CLUSTERS
 from sightmark.engine.flows import spark_schema
 from sightmark.stages.clusters import links as graph
-from sightmark.stages.clusters.merging import confirmed, merged, with_rest
+from sightmark.stages.clusters.merging import merged, with_rest
 from sightmark.stages.clusters.scan import knn_scan
 from sightmark.vision.options import ClusterOptions
 lazy from sightmark.geo.lookalikes import far_places, spread_places
@@ -38,9 +38,8 @@ def find_landmarks(
     copies = graph.copies_of(links)
     shaping = graph.shaping_links(links, copies, options).localCheckpoint()
     scan = knn_scan(graph.structures_of(shaping, options).localCheckpoint(), photos, options)
-    members = confirmed(merged(scan.members, shaping, options), shaping, options)
     vertices = owners.selectExpr("content_hash as id", "lat", "lon")
-    placed = with_rest(members, vertices, links, options)
+    placed = with_rest(merged(scan.members, shaping, options), vertices, links, options)
     counts = {"similarities": scan.calculations, "similarities_unpruned": scan.plain_calculations}
     return Landmarks(_described(placed, links, owners, photos, options), copies, counts)
 

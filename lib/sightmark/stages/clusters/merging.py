@@ -16,49 +16,55 @@ _SECOND_PLACE = 0.25  # of a hub's support for its best cluster, for it to be in
 
 
 def merged(members: DataFrame, shaping: DataFrame, options: ClusterOptions) -> DataFrame:
-    """`members`, with the views of one object under one `cluster`.
+    """`members`, with the views of one object under one `cluster`, and no chance clusters.
 
     Views of one object match on their subjects; neighbours match where one of them is background.
     A cluster joins only its best larger partner, so one that shows two landmarks fuses neither.
     """
+    between = _between_clusters(members, shaping, options).localCheckpoint()
+    enough = F.greatest(F.lit(_MIN_BRIDGES), options.merge_bridges * F.col("src_of.size"))
+    best = (
+        between.where("src_of < dst_of")
+        .where(F.col("bridges") >= enough)
+        .where(F.col("focused") >= _FOCUSED_MAJORITY * F.col("all"))
+        .groupBy("src_of")
+        .agg(F.max(F.struct("focused", "dst_of.cluster"))["cluster"].alias("dst"))
+    )
+    joined = components(best.selectExpr("src_of.cluster src", "dst"))
+    # To SCAN, a photo with a few chance matches is a core, though none of them match each other.
+    has_loop = F.col("links") / 2 >= F.col("photos")
+    chance = between.where("src_of = dst_of").where(
+        ~(has_loop | is_convincing(F.col("strongest"), options))
+    )
+    alone = chance.selectExpr("src_of.cluster as id").join(joined, "id", "left_anti")
+    kept = members.join(alone.toDF("cluster"), "cluster", "left_anti")
+    return relabelled(kept, "cluster", joined)
+
+
+def _between_clusters(members: DataFrame, shaping: DataFrame, options: ClusterOptions) -> DataFrame:
+    """Totals of the links from each cluster to itself, and to each larger one."""
     size = F.count("*").over(Window.partitionBy("cluster"))
     placed = members.select("id", F.struct(size.alias("size"), "cluster").alias("of"))
     across = shaping
     for end in ("src", "dst"):
         across = across.join(placed.toDF(end, f"{end}_of"), end, "inner")
-    on_subject = F.when(F.col("focused"), F.col("strength")).otherwise(0)
     by_photo = (
-        across.where("src_of < dst_of")
+        across.where("src_of <= dst_of")
         .repartition("src_of")
         .groupBy("src_of", "dst_of", "src")
-        .agg(F.sum(on_subject).alias("focused"), F.sum("strength").alias("all"))
+        .agg(
+            F.sum(F.when(F.col("focused"), F.col("strength")).otherwise(0)).alias("focused"),
+            F.sum("strength").alias("all"),
+            F.max("strength").alias("strongest"),
+            F.count("*").alias("links"),
+        )
     )
-    partners = by_photo.groupBy("src_of", "dst_of").agg(
+    return by_photo.groupBy("src_of", "dst_of").agg(
         F.count_if(F.col("focused") >= _BRIDGE_LINKS * options.link_strength).alias("bridges"),
-        F.sum("focused").alias("focused"),
-        F.sum("all").alias("all"),
+        *(F.sum(name).alias(name) for name in ("focused", "all", "links")),
+        F.max("strongest").alias("strongest"),
+        F.count("*").alias("photos"),
     )
-    enough = F.greatest(F.lit(_MIN_BRIDGES), options.merge_bridges * F.col("src_of.size"))
-    best = (
-        partners.where(F.col("bridges") >= enough)
-        .where(F.col("focused") >= _FOCUSED_MAJORITY * F.col("all"))
-        .groupBy("src_of")
-        .agg(F.max(F.struct("focused", "dst_of.cluster"))["cluster"].alias("dst"))
-    )
-    return relabelled(members, "cluster", components(best.selectExpr("src_of.cluster src", "dst")))
-
-
-def confirmed(members: DataFrame, shaping: DataFrame, options: ClusterOptions) -> DataFrame:
-    """Without the clusters whose pairs are all weak and close no loop.
-
-    To SCAN, a photo with a few chance matches is a core, though none of them match each other.
-    """
-    inside = shaping.join(members.selectExpr("id as src", "cluster"), "src", "inner")
-    inside = inside.join(members.selectExpr("id as dst", "cluster"), ["dst", "cluster"], "inner")
-    has_loop = F.count("*") / 2 >= F.size(F.collect_set("src"))
-    holds = has_loop | is_convincing(F.max("strength"), options)
-    kept = inside.groupBy("cluster").agg(holds.alias("holds")).where("holds")
-    return members.join(kept, "cluster", "left_semi").localCheckpoint()
 
 
 def with_rest(
@@ -71,10 +77,8 @@ def with_rest(
     """
     cluster = Window.partitionBy(F.coalesce("cluster", "id"))
     positions = {axis: F.coalesce(axis, F.median(axis).over(cluster)) for axis in ("lat", "lon")}
-    graph = GraphFrame(
-        vertices.join(members, "id", "left").withColumns(positions),
-        links.select("src", "dst", "strength"),
-    )
+    vertices = vertices.join(members, "id", "left").withColumns(positions).localCheckpoint()
+    graph = GraphFrame(vertices, links.select("src", "dst", "strength"))
 
     def claim(sender: str, receiver: str) -> Column:
         is_open = F.expr(f"{sender}.cluster is not null and {receiver}.cluster is null")
@@ -101,6 +105,7 @@ def with_rest(
             (F.col("cluster") == F.col("best.cluster")).alias("is_best"),
         )
     )
-    placed = members.withColumn("is_best", F.lit(True)).unionByName(rest).localCheckpoint()
+    own = vertices.where("cluster is not null").selectExpr(*members.columns, "true as is_best")
+    placed = own.unionByName(rest).localCheckpoint()
     claims.unpersist()
     return placed
