@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from sightmark.database.changes import COMPARED, ChangeOptions, describe_changes
 from sightmark.database.manifest import Table
 from sightmark.database.schemas import CHANGES, MEMBERS, POIS, RETIRED
-from sightmark.database.segments import read_segment
+from sightmark.database.segments import gathered, read_segment
 from sightmark.database.snapshots import Snapshot
 from sightmark.database.visible import public_schema
 from sightmark.engine.flows import Batches, Flow, Step
@@ -20,6 +20,8 @@ from sightmark.engine.tables import flow_of, load, store, store_all
 from sightmark.sources.overrides import Override
 from sightmark.stages.identity import lineage, pins
 from sightmark.stages.identity.lineage import LINEAGE
+
+_RELABELLED_AT_ONCE_BYTES = 32 << 20
 
 
 class IdentityOptions(ChangeOptions):
@@ -102,10 +104,11 @@ def _relabeller(root: str, stored: Table) -> Step:
     def relabel(batches: Batches) -> Batches:
         parts = [part for segment in stored.segments for part in read_segment(root, segment)]
         known = pa.Table.from_batches(parts, LINEAGE).filter(pc.field("group_id").is_valid())
-        for batch in batches:
-            ids = known["poi_id"].take(pc.index_in(batch["poi_id"], known["group_id"]))
-            place = batch.schema.get_field_index("poi_id")
-            yield batch.set_column(place, "poi_id", ids.combine_chunks())
+        # Each lookup hashes all known ids anew, so it is made for as many rows at once.
+        for rows in gathered(batches, max(known.nbytes, _RELABELLED_AT_ONCE_BYTES)):
+            ids = known["poi_id"].take(pc.index_in(rows["poi_id"], known["group_id"]))
+            place = rows.schema.get_field_index("poi_id")
+            yield from rows.set_column(place, "poi_id", ids).to_batches()
 
     return relabel
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark.sql import functions as F
 
 from sightmark.database.manifest import Table
 from sightmark.database.schemas import GAZETTEER
@@ -67,7 +68,9 @@ def read_places(job: Ingest, gazetteer: Opened, photos: Table) -> Ingested:
     rows = read_rows(job, [gazetteer], tallies, GAZETTEER).frame()
     rows = rows.repartition(job.tasks, "gazetteer_id")
     rows = rows.selectExpr("*", f"row_number() over (partition by gazetteer_id order by {order}) n")
-    table = store(rows.where("n = 1"), job.root, "gazetteer", GAZETTEER)
+    # Spark takes quadratic time to turn a run of null lists into Arrow.
+    rows = rows.where("n = 1").withColumn("aliases", F.coalesce("aliases", F.array()))
+    table = store(rows, job.root, "gazetteer", GAZETTEER)
 
     name, notes, tally = gazetteer.table.name, checked([gazetteer], tallies), tallies.total()
     tally.add("repeated_rows", tally.counts["rows"] - tally.counts["nameless_places"] - table.rows)
