@@ -12,7 +12,7 @@ demo: install
 
 test: install
 	scripts/install-browser.sh
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Slow: a Spark cluster, S3, PostGIS, kills, ten nights of refreshes, and the DINOv2 model.
 test-services: install
