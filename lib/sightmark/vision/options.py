@@ -73,7 +73,7 @@ class ClusterOptions(Options):
     """The similar neighbours that make a photo a core."""
     status_sharing: float | None = Field(default=None, gt=0, le=1)
     """A core shares its status with neighbours this similar (the thesis: 0.8). Approximate."""
-    part_vertices: int = Field(default=125_000, ge=1)
+    part_vertices: int = Field(default=250_000, ge=1)
     """About how many photos one task scans. Exact results do not depend on it."""
     min_focus: float = Field(default=0.75, ge=0)
     """How far a pair's inliers must lie on both photos' subjects to shape or merge clusters."""

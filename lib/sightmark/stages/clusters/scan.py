@@ -14,11 +14,16 @@ from graphframes.lib import AggregateMessages as Messages
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from sightmark.engine.flows import Batches
 from sightmark.engine.graphs import components, relabelled
+from sightmark.engine.session import configured
 from sightmark.vision.options import ClusterOptions
 lazy from sightmark.vision.scan import Graph, scan_part
 
 _CORE, _LINK, _TALLY = range(3)
+_ID_BYTES = 8
+# Under any lower limit, Spark weighs the batch after each row. These rows are all small.
+_UNWEIGHED_BATCHES = {"spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1)}
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,11 @@ def knn_scan(structures: DataFrame, vertices: int, options: ClusterOptions) -> S
     Two photos are adjacent if either lists the other; a core has `mu` similar ones in its own list.
     """
     parts = max(2, -(-vertices // options.part_vertices))
-    rows = _with_halos(structures, parts).repartitionById(parts, "part").groupBy("part")
-    found = rows.applyInArrow(
-        lambda part: _scan(part, options), "kind byte, a long, b long"
-    ).localCheckpoint()
+    with configured(structures.sparkSession, _UNWEIGHED_BATCHES):
+        rows = _with_halos(structures, parts).repartitionById(parts, "part").drop("part")
+        found = rows.mapInArrow(
+            lambda batches: _scan(batches, options), "kind byte, a long, b long"
+        ).localCheckpoint()
     roots = found.where(F.col("kind") == _CORE).selectExpr("a as id", "b as root")
     links = found.where(F.col("kind") == _LINK).select("a", "b")
     for end in ("a", "b"):
@@ -54,9 +60,9 @@ def knn_scan(structures: DataFrame, vertices: int, options: ClusterOptions) -> S
 
     joined = components(links.where("cores = 2"))
     clustered = relabelled(roots.toDF("id", "cluster"), "cluster", joined)
-    graph = GraphFrame(
-        structures.select("id").join(clustered, "id", "left"), links.where("cores = 1")
-    )
+    bordering = links.where("cores = 1")
+    touched = bordering.select(F.explode(F.array("src", "dst")).alias("id")).distinct()
+    graph = GraphFrame(touched.join(clustered, "id", "left").localCheckpoint(), bordering)
     borders = graph.aggregateMessages(
         [F.min(Messages.msg).alias("cluster")],
         sendToSrc=[Messages.dst["cluster"]],
@@ -79,22 +85,42 @@ def _with_halos(structures: DataFrame, parts: int) -> DataFrame:
     """
     structure = F.array_append("neighbours", F.col("id"))
     own_part = F.pmod(F.xxhash64(F.array_min(structure)), parts).cast("int")
-    placed = structures.withColumn("own_part", own_part)
+    placed = structures.select("id", own_part.alias("own_part"), "neighbours")
+    placed = placed.mapInArrow(_packed, "id long, own_part int, packed binary").localCheckpoint()
 
     def named(part: pa.Table) -> pa.Table:
-        ids = pc.unique(pc.list_flatten(part["structure"]))
+        ids = pc.unique(pa.chunked_array([*part["id"].chunks, _unpacked(part["packed"])[1]]))
         return pa.table({"id": ids, "part": pa.repeat(part["own_part"][0], len(ids))})
 
-    by_part = placed.select("own_part", structure.alias("structure")).groupBy("own_part")
-    wanted = by_part.applyInArrow(named, "id long, part int")
+    wanted = placed.groupBy("own_part").applyInArrow(named, "id long, part int")
     halos = wanted.join(placed.hint("shuffle_hash"), "id", "inner")
-    return halos.select("part", "id", "neighbours", F.expr("part = own_part").alias("is_own"))
+    return halos.select("part", "id", "packed", F.expr("part = own_part").alias("is_own"))
 
 
-def _scan(part: pa.Table, options: ClusterOptions) -> pa.Table:
-    part = part.sort_by("id")
-    lists, is_own = part["neighbours"].combine_chunks(), part["is_own"].to_numpy()
-    starts, listed = lists.offsets.to_numpy() - lists.offsets[0].as_py(), lists.flatten()
+def _packed(batches: Batches) -> Batches:
+    """Each list of neighbours as bytes: the JVM converts a list an item at a time."""
+    for batch in batches:
+        lists = batch["neighbours"]
+        offsets = (lists.offsets.to_numpy() - lists.offsets[0].as_py()) * _ID_BYTES
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(lists.flatten().to_numpy())]
+        packed = pa.Array.from_buffers(pa.binary(), len(batch), buffers)
+        yield batch.drop_columns("neighbours").append_column("packed", packed)
+
+
+def _unpacked(packed: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
+    """Where each list starts, and all their ids."""
+    starts = np.r_[0, np.cumsum(pc.binary_length(packed).to_numpy() // _ID_BYTES)]
+    joined = pa.concat_arrays(packed.cast(pa.large_binary()).chunks)
+    return starts, pa.array(np.frombuffer(joined.buffers()[2], np.int64, starts[-1]))
+
+
+def _scan(batches: Batches, options: ClusterOptions) -> Batches:
+    """Of the one part that a task holds, if it is not empty."""
+    if not (held := list(batches)):
+        return
+    part = pa.Table.from_batches(held).sort_by("id")
+    held.clear()
+    (starts, listed), is_own = _unpacked(part["packed"]), part["is_own"].to_numpy()
     # Numbering ids is the dearest step, and the halo's lists, which are most, are only compared.
     in_own_list = np.repeat(is_own, np.diff(starts))
     named = pa.concat_arrays([*part["id"].chunks, listed.filter(in_own_list)]).dictionary_encode()
@@ -112,4 +138,4 @@ def _scan(part: pa.Table, options: ClusterOptions) -> pa.Table:
     ]
     kinds = np.repeat(np.array([_CORE, _LINK, _TALLY], np.int8), [len(kind) for kind in rows])
     a, b = np.concatenate(rows).T
-    return pa.table({"kind": kinds, "a": a, "b": b})
+    yield pa.record_batch({"kind": kinds, "a": a, "b": b})
