@@ -27,7 +27,7 @@ from sightmark.database.snapshots import Database
 from sightmark.engine.session import session
 from sightmark.engine.tables import of_segments
 from sightmark.geo.tables import columns_of, with_schema
-from sightmark.pipeline import matching, placing
+from sightmark.pipeline import matching
 from sightmark.pipeline.progress import Progress
 from sightmark.pipeline.request import Request
 from sightmark.pipeline.run import Run
@@ -111,7 +111,7 @@ def write_features(cities, db):
 
 
 def run_stages(source, db, photos, geotags):
-    """Edges and clusters, as `sightmark run` calls them. Prints their figures, and keeps none."""
+    """The edges stage, as `sightmark run` calls it. Prints its figures, and keeps nothing."""
     cities, settings = Cities(source, int(photos)), Settings()
     request = Request(settings, None, [], None, None, {}, False, False)
     with (
@@ -127,7 +127,6 @@ def run_stages(source, db, photos, geotags):
             run.tables |= {"features": of_segments(present), "catalog": catalog}
             matching.find_pairs(run)
             figures[name] = run.report.stage_seconds["edges"], run.report.counts["searched"]
-        placing.find_clusters(run)
         pairs = run.load("pairs", "src_hash", "dst_hash").toArrow()
         Path(db, "journal.json").unlink()
     src, dst = cities.planted(settings.clusters)
@@ -137,7 +136,6 @@ def run_stages(source, db, photos, geotags):
         edges_seconds_and_photos=figures,
         planted_found=found.mean(),
         pairs=len(pairs),
-        clusters_seconds=run.report.stage_seconds["clusters"],
     )
 
 

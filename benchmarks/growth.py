@@ -67,5 +67,5 @@ def main(out: Path, photos: int) -> None:
 
 if __name__ == "__main__":
     show("--help", **measure(*SIGHTMARK, "--help"))
-    for size in sys.argv[2:] or (30, 1200, 12_000):
+    for size in sys.argv[2:] or (1200, 12_000):
         main(Path(sys.argv[1]), int(size))

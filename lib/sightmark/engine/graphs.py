@@ -33,9 +33,12 @@ def relabelled(frame: DataFrame, column: str, labels: DataFrame) -> DataFrame:
     return joined.withColumn(column, F.coalesce("_component", column)).select(frame.columns)
 
 
+def vertices_of(edges: DataFrame) -> DataFrame:
+    return edges.select(F.explode(F.array("src", "dst")).alias("id")).distinct()
+
+
 def _run(edges: DataFrame, algorithm: str) -> DataFrame:
-    vertices = edges.select(F.explode(F.array("src", "dst")).alias("id")).distinct()
-    found = GraphFrame(vertices.localCheckpoint(eager=False), edges).connectedComponents(
+    found = GraphFrame(vertices_of(edges).localCheckpoint(eager=False), edges).connectedComponents(
         algorithm=algorithm,
         broadcastThreshold=-1,
         use_local_checkpoints=True,

@@ -155,6 +155,7 @@ def borrowed(spark: SparkSession, jars: JarOptions | None = None) -> Iterator[Sp
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": str(spark.sparkContext.defaultParallelism),
         "spark.sql.execution.arrow.pyspark.enabled": "true",
+        # Nearly every stage moves large cells: features, thumbnails or packets of rows.
         "spark.sql.execution.arrow.maxBytesPerBatch": str(16 << 20),
     }
     with configured(spark, ours):

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from sightmark.vision.cells import joined_cells
+
 SKETCH_SIDE = 24
 
 KEYPOINT = np.dtype(
@@ -64,27 +66,15 @@ def unpack_photos(batches: Sequence[pa.RecordBatch]) -> Photos:
     def numbers(name: str) -> np.ndarray:
         return np.concatenate([batch[name].to_numpy() for batch in batches])
 
-    def joined(name: str, dtype: np.dtype | type) -> np.ndarray:
-        return np.concatenate([_values(batch[name]) for batch in batches]).view(dtype)
+    def joined(name: str, dtype: np.dtype | type) -> tuple[np.ndarray, np.ndarray]:
+        return joined_cells((batch[name] for batch in batches), dtype)
 
     hashes, width, height = numbers("content_hash"), numbers("width"), numbers("height")
-    lengths = np.concatenate([np.diff(_offsets(batch["keypoints"])) for batch in batches])
     diagonal = np.hypot(width, height)
     return Photos(
         hashes,
-        np.concatenate([[0], np.cumsum(lengths // KEYPOINT.itemsize)]),
-        joined("keypoints", KEYPOINT),
+        *joined("keypoints", KEYPOINT),
         np.column_stack([width / diagonal, height / diagonal, diagonal]).astype(np.float32),
-        joined("sketch", np.uint8).reshape(-1, SKETCH_SIDE, SKETCH_SIDE),
-        joined("embedding", np.float16).astype(np.float32).reshape(len(hashes), -1),
+        joined("sketch", np.uint8)[1].reshape(-1, SKETCH_SIDE, SKETCH_SIDE),
+        joined("embedding", np.float16)[1].astype(np.float32).reshape(len(hashes), -1),
     )
-
-
-def _offsets(column: pa.Array) -> np.ndarray:
-    width = np.int64 if pa.types.is_large_binary(column.type) else np.int32
-    return np.frombuffer(column.buffers()[1], width)[column.offset :][: len(column) + 1]
-
-
-def _values(column: pa.Array) -> np.ndarray:
-    offsets = _offsets(column)
-    return np.frombuffer(column.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]

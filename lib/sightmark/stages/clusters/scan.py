@@ -15,8 +15,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sightmark.engine.flows import Batches
-from sightmark.engine.graphs import components, relabelled
+from sightmark.engine.graphs import components, relabelled, vertices_of
 from sightmark.engine.session import configured
+from sightmark.vision.cells import joined_cells
 from sightmark.vision.options import ClusterOptions
 lazy from sightmark.vision.scan import Graph, scan_part
 
@@ -61,8 +62,8 @@ def knn_scan(structures: DataFrame, vertices: int, options: ClusterOptions) -> S
     joined = components(links.where("cores = 2"))
     clustered = relabelled(roots.toDF("id", "cluster"), "cluster", joined)
     bordering = links.where("cores = 1")
-    touched = bordering.select(F.explode(F.array("src", "dst")).alias("id")).distinct()
-    graph = GraphFrame(touched.join(clustered, "id", "left").localCheckpoint(), bordering)
+    touched = vertices_of(bordering).join(clustered, "id", "left")
+    graph = GraphFrame(touched.localCheckpoint(), bordering)
     borders = graph.aggregateMessages(
         [F.min(Messages.msg).alias("cluster")],
         sendToSrc=[Messages.dst["cluster"]],
@@ -89,7 +90,8 @@ def _with_halos(structures: DataFrame, parts: int) -> DataFrame:
     placed = placed.mapInArrow(_packed, "id long, own_part int, packed binary").localCheckpoint()
 
     def named(part: pa.Table) -> pa.Table:
-        ids = pc.unique(pa.chunked_array([*part["id"].chunks, _unpacked(part["packed"])[1]]))
+        _, listed = joined_cells(part["packed"].chunks, np.int64)
+        ids = pc.unique(pa.chunked_array([*part["id"].chunks, pa.array(listed)]))
         return pa.table({"id": ids, "part": pa.repeat(part["own_part"][0], len(ids))})
 
     wanted = placed.groupBy("own_part").applyInArrow(named, "id long, part int")
@@ -101,17 +103,10 @@ def _packed(batches: Batches) -> Batches:
     """Each list of neighbours as bytes: the JVM converts a list an item at a time."""
     for batch in batches:
         lists = batch["neighbours"]
-        offsets = (lists.offsets.to_numpy() - lists.offsets[0].as_py()) * _ID_BYTES
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(lists.flatten().to_numpy())]
+        offsets = lists.offsets.to_numpy() * _ID_BYTES
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(lists.values.to_numpy())]
         packed = pa.Array.from_buffers(pa.binary(), len(batch), buffers)
         yield batch.drop_columns("neighbours").append_column("packed", packed)
-
-
-def _unpacked(packed: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
-    """Where each list starts, and all their ids."""
-    starts = np.r_[0, np.cumsum(pc.binary_length(packed).to_numpy() // _ID_BYTES)]
-    joined = pa.concat_arrays(packed.cast(pa.large_binary()).chunks)
-    return starts, pa.array(np.frombuffer(joined.buffers()[2], np.int64, starts[-1]))
 
 
 def _scan(batches: Batches, options: ClusterOptions) -> Batches:
@@ -120,15 +115,17 @@ def _scan(batches: Batches, options: ClusterOptions) -> Batches:
         return
     part = pa.Table.from_batches(held).sort_by("id")
     held.clear()
-    (starts, listed), is_own = _unpacked(part["packed"]), part["is_own"].to_numpy()
+    starts, listed = joined_cells(part["packed"].chunks, np.int64)
+    is_own = part["is_own"].to_numpy()
     # Numbering ids is the dearest step, and the halo's lists, which are most, are only compared.
     in_own_list = np.repeat(is_own, np.diff(starts))
-    named = pa.concat_arrays([*part["id"].chunks, listed.filter(in_own_list)]).dictionary_encode()
+    followed = pa.array(listed[in_own_list])
+    named = pa.concat_arrays([*part["id"].chunks, followed]).dictionary_encode()
     ids, neighbours = named.dictionary.to_numpy(), np.empty(len(listed), np.int32)
     neighbours[in_own_list] = named.indices[len(part) :]
     unlisted = (0, len(ids) - len(part))
     starts, is_own = np.pad(starts, unlisted, "edge"), np.pad(is_own, unlisted)
-    graph = Graph(ids, starts, listed.to_numpy(), neighbours, is_own)
+    graph = Graph(ids, starts, listed, neighbours, is_own)
     scanned = scan_part(graph, options.epsilon, options.mu, options.status_sharing or 2.0)
     cores = np.flatnonzero(scanned.roots >= 0)
     rows = [
